@@ -26,7 +26,7 @@ func Compile(ctx context.Context, source, dir string, platform Platform, program
 	if err != nil {
 		return nil, err
 	}
-	args := []string{"build", "-trimpath", "-ldflags=-s -w", "-o", dir + string(filepath.Separator)}
+	args := append([]string{"build", "-trimpath", "-o", dir + string(filepath.Separator)}, tools.LinkerFlags(platform.OS, platform.Arch, "-s -w")...)
 	var files []File
 	for _, name := range programs {
 		args = append(args, "./cmd/"+name)

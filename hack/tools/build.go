@@ -5,6 +5,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
+
+	"github.com/brewlet-apiserver/brewlet-apiserver/provisioner/shim/shortcut"
 )
 
 // Build compiles main packages of this checkout, named by their folders, and
@@ -17,7 +20,7 @@ func (b *Box) Build(ctx context.Context, dir string, packages ...string) (Progra
 		patterns = append(patterns, "./"+pkg)
 	}
 	err := b.Locked("bin", func() error {
-		if err := goBuild(ctx, b.Root, b.Path("bin"), patterns...); err != nil {
+		if err := goBuild(ctx, b.Root, b.Path("bin"), append(LinkerFlags(runtime.GOOS, runtime.GOARCH, ""), patterns...)...); err != nil {
 			return err
 		}
 		for _, name := range names {
@@ -49,9 +52,15 @@ func (b *Box) BuildModule(ctx context.Context, module string, names ...string) (
 	return inFolder(b.Path(name), names)
 }
 
+// LinkerFlags returns the arguments with which go build, run at the root of the
+// checkout, links every program with common, and the shim with its shortcut too.
+func LinkerFlags(goos, goarch, common string) []string {
+	return []string{"-ldflags=" + common, "-ldflags=./cmd/brewlet-shim=" + common + " " + shortcut.LinkerFlag(goos, goarch)}
+}
+
 // goBuild makes static programs: they run in roots that have no C library.
-func goBuild(ctx context.Context, module, out string, patterns ...string) error {
-	cmd := exec.CommandContext(ctx, "go", append([]string{"build", "-trimpath", "-o", out + "/"}, patterns...)...)
+func goBuild(ctx context.Context, module, out string, args ...string) error {
+	cmd := exec.CommandContext(ctx, "go", append([]string{"build", "-trimpath", "-o", out + "/"}, args...)...)
 	cmd.Dir = module
 	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
 	_, err := Output(cmd)

@@ -13,6 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/brewlet-apiserver/brewlet-apiserver/hack/tools"
+	"github.com/brewlet-apiserver/brewlet-apiserver/provisioner/layout"
+	"github.com/brewlet-apiserver/brewlet-apiserver/provisioner/shim/shortcut"
 )
 
 const (
@@ -60,6 +62,18 @@ func usePlugins(t *testing.T, dir string) {
 	assert.Contains(t, user.run(kubectl, "create", "noderetirementevidence", "--help"), "--identity-binding")
 }
 
+// useShim installs the shim around echo, which only its shortcut knows of if it has one.
+func useShim(user shell) {
+	root := layout.New("/", filepath.Join(user.dir, "root"))
+	require.NoError(user.t, tools.Place(filepath.Join(user.dir, layout.ShimName), root.Shim()))
+	if shortcut.LinkerFlag(runtime.GOOS, runtime.GOARCH) != "" {
+		shortcut.Remember(root, "/bin/echo")
+	} else {
+		require.NoError(user.t, root.WriteCatalog(layout.Catalog{Runc: "/bin/echo"}))
+	}
+	assert.Equal(user.t, "start c1", user.run(root.Shim(), "start", "c1"))
+}
+
 // The clone holds the last commit, not the work tree.
 func TestGoInstallOfThePluginWorksOutsideTheCheckout(t *testing.T) {
 	home := shell{t: t, dir: t.TempDir()}
@@ -90,7 +104,7 @@ func TestTheReleaseArchivesMatchTheirChecksumsAndRun(t *testing.T) {
 	assert.Contains(t, user.run("./kubectl_complete-brewlet", "ret"), "retirements")
 	assert.Contains(t, user.run("./brewlet-apiserver", "--help"), "--data-dir")
 	assert.Contains(t, user.run("./brewlet-provisioner", "--help"), "bake")
-	assert.FileExists(t, filepath.Join(user.dir, "brewlet-shim"))
+	useShim(user)
 	assert.FileExists(t, filepath.Join(user.dir, "LICENSE"))
 	assert.Contains(t, user.run(tool(t, tools.Helm(), "helm"), "template", "brewlet", "brewlet-apiserver-1.2.3.tgz", "--kube-version=1.32.0",
 		"--set=images.server=example.com/a,images.provisioner=example.com/b"), `app.kubernetes.io/version: "v1.2.3"`)
