@@ -2,7 +2,9 @@
 package shim_test
 
 import (
+	"math/rand/v2"
 	"os"
+	"os/exec"
 	"slices"
 	"testing"
 	"time"
@@ -10,24 +12,29 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/brewlet-apiserver/brewlet-apiserver/hack/cluster/testimages"
+	"github.com/brewlet-apiserver/brewlet-apiserver/hack/tools"
 	"github.com/brewlet-apiserver/brewlet-apiserver/provisioner/shim/shimtest"
 	"github.com/brewlet-apiserver/brewlet-apiserver/test/e2e/shim/runchost"
 )
 
 func TestMain(m *testing.M) { os.Exit(runchost.Main(m)) }
 
-const rounds = 150
+// One start varies by several times the shim's share. So many rounds leave a
+// standard error of about 0.005 in a ratio.
+const rounds = 600
 
 // BenchmarkContainerStart compares the shim with plain runc and the JDK in the
-// image. The variants take turns, in rotating order, so that a change in the
-// machine's load falls on all of them, and the ratios are of medians.
+// image. The variants take turns, in a new order each round, so that a change in
+// the machine's load falls on all of them, and the ratios are of medians.
 //
 // "start" runs from runc create until a small Java program has printed its
 // report and exited. "runtime" is the part until runc start returns.
 func BenchmarkContainerStart(b *testing.B) {
 	n := runchost.NewNode(b)
 	jdk, app := n.Layer(nil), n.Layer(map[string]string{"app.jar": n.JAR})
-	n.UnpackJDK(jdk, "image")
+	// With hard links every variant runs the JDK from the same pages of memory.
+	_, err := tools.Output(exec.CommandContext(b.Context(), "cp", "--archive", "--link", n.JDKRoot()+"/.", jdk))
+	require.NoError(b, err)
 	variants := []struct {
 		name           string
 		pod            runchost.Pod
@@ -39,9 +46,10 @@ func BenchmarkContainerStart(b *testing.B) {
 			Layers: []string{app}, Command: []string{"/brewlet"}, Image: shimtest.StoreRunnable(b, n.Offer.ContainerdRoot, `{"schemaVersion": 1}`, "app"),
 		}},
 	}
-	for round := range rounds * b.N {
-		for turn := range variants {
-			v := &variants[(round+turn)%len(variants)]
+	order := rand.New(rand.NewPCG(1, 1))
+	for range rounds * b.N {
+		for _, turn := range order.Perm(len(variants)) {
+			v := &variants[turn]
 			c := n.Prepare(v.pod)
 			began := time.Now()
 			require.NoError(b, c.Start())
