@@ -92,22 +92,17 @@ func (w *worker) labelsBeyond(set capability.Set) []string {
 	return slices.DeleteFunc(capability.FromLabels(node.Labels).Keys(), set.Has)
 }
 
-// withdraw removes labels in one write. It reports whether the platform pins
-// them, which shows only as a refusal by its admission control.
+// withdraw removes labels in one write. It reports whether the platform pins any of them.
 func (w *worker) withdraw(ctx context.Context, keys []string) (pinned bool, err error) {
 	err = w.patchNode(ctx, func(node *corev1.Node) {
 		for _, key := range keys {
 			delete(node.Labels, key)
 		}
 	})
-	if apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) ||
-		(err != nil && strings.Contains(err.Error(), "denied the request")) { // A webhook chooses its own code.
+	if capability.Pinned(keys, w.node.get(), err) {
 		return true, nil
-	} else if err != nil {
-		return false, err
 	}
-	// A mutating webhook refuses by putting them back.
-	return slices.ContainsFunc(w.labelsBeyond(nil), func(key string) bool { return slices.Contains(keys, key) }), nil
+	return false, err
 }
 
 // retract leaves the node unable to attract a pod with any label but the true

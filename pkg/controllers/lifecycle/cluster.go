@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
@@ -13,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/brewlet-apiserver/brewlet-apiserver/pkg/apis/node/v1alpha1"
+	"github.com/brewlet-apiserver/brewlet-apiserver/pkg/capability"
 	"github.com/brewlet-apiserver/brewlet-apiserver/pkg/fleet"
 	nodeclient "github.com/brewlet-apiserver/brewlet-apiserver/pkg/generated/clientset/versioned/typed/node/v1alpha1"
 )
@@ -82,9 +82,14 @@ func (c Clients) Apply(ctx context.Context, step Step) (err error) {
 			GracePeriodSeconds: new(int64(0)), Preconditions: &metav1.Preconditions{UID: &step.Worker.UID},
 		})
 	case PatchNode:
-		err = c.patchNode(ctx, step.Node, step.Patched)
-		if step.Fallback != nil && (apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)) {
-			err = c.patchNode(ctx, step.Node, step.Fallback)
+		var stored *corev1.Node
+		stored, err = c.patchNode(ctx, step.Node, step.Patched)
+		if step.Fallback != nil && capability.Pinned(capability.FromLabels(step.Node.Labels).Keys(), stored, err) {
+			fallback := step.Fallback.DeepCopy()
+			if err == nil { // The write went through, with the labels put back.
+				fallback.ResourceVersion = stored.ResourceVersion
+			}
+			_, err = c.patchNode(ctx, step.Node, fallback)
 		}
 	default:
 		err = fmt.Errorf("unknown action %q", step.Action)
@@ -92,7 +97,7 @@ func (c Clients) Apply(ctx context.Context, step Step) (err error) {
 	return client.IgnoreNotFound(err)
 }
 
-func (c Clients) patchNode(ctx context.Context, node, patched *corev1.Node) error {
+func (c Clients) patchNode(ctx context.Context, node, patched *corev1.Node) (*corev1.Node, error) {
 	// What the base lacks goes into the patch, where the UID and the version are preconditions.
 	base := node.DeepCopy()
 	base.UID, base.ResourceVersion = "", ""
@@ -105,10 +110,9 @@ func (c Clients) patchNode(ctx context.Context, node, patched *corev1.Node) erro
 	}
 	patch, err := client.MergeFrom(base).Data(patched)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	_, err = c.Core.Nodes().Patch(ctx, node.Name, types.MergePatchType, patch, metav1.PatchOptions{})
-	return err
+	return c.Core.Nodes().Patch(ctx, node.Name, types.MergePatchType, patch, metav1.PatchOptions{})
 }
 
 // unchanged is a key that both sides of a difference have, and so no patch does.

@@ -120,20 +120,40 @@ func TestABlockedNodeWhoseLabelsArePinnedIsFenced(t *testing.T) {
 	rival := facts(v1alpha1.AssignmentDetached).Assignment
 	rival.Spec.NodeUID, f.Rivals = "other", []*v1alpha1.NodeAssignment{rival}
 
-	var patches []string
-	kube := kubefake.NewClientset()
-	kube.PrependReactor("patch", "nodes", func(action clienttesting.Action) (bool, runtime.Object, error) {
-		if patches = append(patches, string(action.(clienttesting.PatchAction).GetPatch())); len(patches) == 1 {
-			return true, nil, apierrors.NewForbidden(corev1.Resource("nodes"), "n", errors.New("pinned"))
-		}
-		return true, f.Node, nil
-	})
 	step := next(f)
-	require.NoError(t, Clients{Core: kube.CoreV1(), API: fake.NewSimpleClientset().NodeV1alpha1()}.Apply(t.Context(), step))
-	require.Len(t, patches, 2)
-	assert.JSONEq(t, `{"metadata":{"uid":"uid","resourceVersion":"7","labels":{"brewlet.sh/runtime":null}}}`, patches[0])
-	assert.JSONEq(t, `{"metadata":{"uid":"uid","resourceVersion":"7"},"spec":{"taints":[
-		{"key":"startup-taint.cluster-autoscaler.kubernetes.io/brewlet","value":"provisioning","effect":"NoSchedule"}]}}`, patches[1])
+	restored, bare := f.Node.DeepCopy(), step.Patched.DeepCopy()
+	restored.ResourceVersion = "8"
+	for name, tc := range map[string]struct {
+		stored   *corev1.Node
+		err      error
+		fencedAt string
+	}{
+		"by a policy":              {err: apierrors.NewForbidden(corev1.Resource("nodes"), "n", errors.New("pinned")), fencedAt: "7"},
+		"by a webhook's own code":  {err: apierrors.NewServiceUnavailable(`admission webhook "pool.example" denied the request`), fencedAt: "7"},
+		"by a mutating webhook":    {stored: restored, fencedAt: "8"},
+		"not when they go":         {stored: bare},
+		"not when the API is down": {err: apierrors.NewServiceUnavailable("try later")},
+	} {
+		var patches []string
+		kube := kubefake.NewClientset()
+		kube.PrependReactor("patch", "nodes", func(action clienttesting.Action) (bool, runtime.Object, error) {
+			if patches = append(patches, string(action.(clienttesting.PatchAction).GetPatch())); len(patches) == 1 {
+				return true, tc.stored, tc.err
+			}
+			return true, f.Node, nil
+		})
+		err := Clients{Core: kube.CoreV1(), API: fake.NewSimpleClientset().NodeV1alpha1()}.Apply(t.Context(), step)
+		assert.JSONEq(t, `{"metadata":{"uid":"uid","resourceVersion":"7","labels":{"brewlet.sh/runtime":null}}}`, patches[0], name)
+		if tc.fencedAt == "" {
+			assert.Equal(t, tc.err, err, name)
+			assert.Len(t, patches, 1, name)
+			continue
+		}
+		require.NoError(t, err, name)
+		require.Len(t, patches, 2, name)
+		assert.JSONEq(t, `{"metadata":{"uid":"uid","resourceVersion":"`+tc.fencedAt+`"},"spec":{"taints":[
+			{"key":"startup-taint.cluster-autoscaler.kubernetes.io/brewlet","value":"provisioning","effect":"NoSchedule"}]}}`, patches[1], name)
+	}
 	f.Node = step.Fallback
 	assert.Zero(t, next(f))
 }

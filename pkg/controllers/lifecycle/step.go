@@ -29,7 +29,7 @@ type Step struct {
 	// Why is for the log.
 	Why        string
 	Assignment *v1alpha1.NodeAssignment
-	// Node is to be patched to Patched or, if admission refuses that, to Fallback.
+	// Node is to be patched to Patched or, if its capability labels are pinned, to Fallback.
 	Node, Patched, Fallback *corev1.Node
 	Worker                  *corev1.Pod
 }
