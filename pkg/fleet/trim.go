@@ -2,7 +2,6 @@ package fleet
 
 import (
 	"maps"
-	"slices"
 	"unique"
 
 	corev1 "k8s.io/api/core/v1"
@@ -10,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/brewlet-apiserver/brewlet-apiserver/pkg/apis/node/v1alpha1"
+	"github.com/brewlet-apiserver/brewlet-apiserver/pkg/membership"
 )
 
 // trim keeps only what the server reads of each object that it caches. Most of a Node's bulk is
@@ -59,20 +59,13 @@ func trimNode(node *corev1.Node) *corev1.Node {
 			metav1.SetMetaDataAnnotation(&trimmed.ObjectMeta, key, value)
 		}
 	}
-	if KubeletReady(node) {
+	if membership.KubeletReady(node) {
 		trimmed.Status.Conditions = readyConditions
 	}
 	return trimmed
 }
 
 var readyConditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
-
-// KubeletReady reports whether a Node's Ready condition is true.
-func KubeletReady(node *corev1.Node) bool {
-	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
-		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
-	})
-}
 
 // onlyHeartbeat reports whether two trimmed versions of a Node differ in nothing but their version.
 func onlyHeartbeat(a, b *corev1.Node) bool {

@@ -131,3 +131,10 @@ func remedy(taint corev1.Taint) string {
 }
 
 const karpenterRegisteredKey = "karpenter.sh/registered"
+
+// KubeletReady reports whether a Node's Ready condition is true.
+func KubeletReady(node *corev1.Node) bool {
+	return slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == corev1.NodeReady && c.Status == corev1.ConditionTrue
+	})
+}

@@ -110,7 +110,7 @@ func (w *world) tend(name string, cache state) {
 		return
 	}
 	pool := w.pool(cache, profile)
-	for _, record := range rollout.Decide(pool).Updates {
+	for _, record := range rollout.Decide(pool) {
 		_ = w.apply(lifecycle.Step{Action: lifecycle.UpdateSpec, Assignment: record}) // a stale one loses
 	}
 	if w.profiles[name] != profile {

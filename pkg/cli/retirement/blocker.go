@@ -2,11 +2,11 @@ package retirement
 
 import (
 	"cmp"
-	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/brewlet-apiserver/brewlet-apiserver/pkg/apis/node/v1alpha1"
+	"github.com/brewlet-apiserver/brewlet-apiserver/pkg/membership"
 )
 
 // Blocker is what a retiring host waits for.
@@ -28,14 +28,10 @@ func Blocking(host *v1alpha1.NodeAssignment, node *corev1.Node, profile *v1alpha
 		return Blocker{v1alpha1.ReasonRolloutPaused, "NodeProfile " + profile.Name + " is paused; set spec.rollout.paused to false"}
 	case !begun:
 		return Blocker{v1alpha1.ReasonCleanupPending, "waiting for the server to begin the retirement"}
-	case node != nil && !slices.ContainsFunc(node.Status.Conditions, isReady):
+	case node != nil && !membership.KubeletReady(node):
 		return Blocker{"NodeNotReady", "cleanup needs the node; bring it back, or destroy it, delete the Node and submit evidence"}
 	case status.Phase == v1alpha1.AssignmentDraining || status.Phase == v1alpha1.AssignmentCleaning:
 		return Blocker{cmp.Or(status.Reason, string(status.Phase)), cmp.Or(status.Message, "the provisioner is at work")}
 	}
 	return Blocker{v1alpha1.ReasonCleanupPending, "waiting for the node's provisioner to begin"}
-}
-
-func isReady(condition corev1.NodeCondition) bool {
-	return condition.Type == corev1.NodeReady && condition.Status == corev1.ConditionTrue
 }

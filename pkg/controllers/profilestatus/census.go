@@ -11,6 +11,7 @@ import (
 	"github.com/brewlet-apiserver/brewlet-apiserver/pkg/capability"
 	"github.com/brewlet-apiserver/brewlet-apiserver/pkg/controllers/rollout"
 	"github.com/brewlet-apiserver/brewlet-apiserver/pkg/fleet"
+	"github.com/brewlet-apiserver/brewlet-apiserver/pkg/membership"
 )
 
 const (
@@ -62,7 +63,7 @@ type census struct {
 }
 
 func takeCensus(pool fleet.Pool) *census {
-	c := &census{profile: pool.Profile, stopped: rollout.Decide(pool).Stopped}
+	c := &census{profile: pool.Profile, stopped: rollout.Stopped(pool)}
 	c.status.ObservedGeneration, c.status.LastWorking = pool.Profile.Generation, pool.Profile.Status.LastWorking
 	for _, member := range pool.Members {
 		if obstacle := member.Standing.Obstacle; obstacle.NeedsAttention() && (c.selects(member) || member.OwnedBy(c.profile)) {
@@ -109,7 +110,7 @@ func (c *census) countRetiring(member fleet.Member) {
 	}
 	c.status.RetiringNodes++
 	text := because(string(record.Status.Phase), record.Status.Message)
-	if member.Node != nil && !fleet.KubeletReady(member.Node) {
+	if member.Node != nil && !membership.KubeletReady(member.Node) {
 		text = "its kubelet is not ready; bring it back, or delete the Node if the machine is gone"
 	}
 	c.retiring = append(c.retiring, note{member.Name(), text})
@@ -127,7 +128,7 @@ func (c *census) countAssigned(member fleet.Member) {
 	}
 
 	waiting := note{node: member.Name()}
-	if !fleet.KubeletReady(member.Node) {
+	if !membership.KubeletReady(member.Node) {
 		waiting.text = "its kubelet is not ready"
 	} else if member.AwaitsWorker() {
 		waiting.text = fleet.WorkerPending(c.profile.Name)

@@ -7,26 +7,47 @@ import (
 
 	"github.com/brewlet-apiserver/brewlet-apiserver/pkg/apis/node/v1alpha1"
 	"github.com/brewlet-apiserver/brewlet-apiserver/pkg/fleet"
+	"github.com/brewlet-apiserver/brewlet-apiserver/pkg/membership"
 )
 
-// Plan is where a rollout stands and what it does next.
-type Plan struct {
-	// Stopped means that the current revision has failed on enough nodes to take every slot, or on
-	// some while none serves it. Joining nodes are then spared it.
-	Stopped bool
-	// Updates are the records to store, each with the current revision.
-	Updates []*v1alpha1.NodeAssignment
+// Decide returns the records to store next, each with the current revision. It is pure.
+func Decide(pool fleet.Pool) (updates []*v1alpha1.NodeAssignment) {
+	if pool.Profile.Spec.Rollout.Paused || pool.Profile.DeletionTimestamp != nil {
+		return nil
+	}
+	s := takeSurvey(pool)
+	next := append(s.holders, s.waiting[:min(len(s.waiting), s.freeSlots)]...)
+	if !s.stopped {
+		next = append(next, s.joining...)
+	}
+	current := pool.Profile.Revision()
+	for _, record := range next {
+		record = record.DeepCopy()
+		record.Spec.Revision, record.Spec.Held = current, false
+		updates = append(updates, record)
+	}
+	return updates
 }
 
-// Decide plans a pool's rollout. It is pure.
+// Stopped reports whether the current revision has failed on enough nodes to take every slot, or
+// on some while none serves it. Joining nodes are then spared it.
+func Stopped(pool fleet.Pool) bool { return takeSurvey(pool).stopped }
+
+// survey is a pool's outdated records, by what they wait for.
+type survey struct {
+	holders, joining, waiting []*v1alpha1.NodeAssignment
+	freeSlots                 int
+	stopped                   bool
+}
+
+// takeSurvey counts the slots.
 //
 // A node holds a slot while it has failed, or is at work after having served. One whose kubelet is
 // not ready holds none and is given nothing, so a dead node never stalls the rest. A node that is
 // still joining neither holds one, or a busy autoscaler would starve every update, nor adds to them.
-func Decide(pool fleet.Pool) Plan {
+func takeSurvey(pool fleet.Pool) (s survey) {
 	current := pool.Profile.Revision()
 	var established, held, failed, serving int
-	var holders, joining, waiting []*v1alpha1.NodeAssignment
 	for _, member := range pool.Members {
 		if !member.OwnedBy(pool.Profile) || member.Retiring() {
 			continue
@@ -41,14 +62,14 @@ func Decide(pool fleet.Pool) Plan {
 			serving++
 		}
 
-		queue := &waiting
+		queue := &s.waiting
 		switch {
-		case !fleet.KubeletReady(member.Node):
+		case !membership.KubeletReady(member.Node):
 			continue
 		case isJoining:
-			queue = &joining
+			queue = &s.joining
 		case !Settled(record):
-			queue = &holders
+			queue = &s.holders
 			held++
 			if hasFailed && !outdated && observed(record) {
 				failed++
@@ -61,20 +82,8 @@ func Decide(pool fleet.Pool) Plan {
 	}
 
 	slots := maxUnavailable(pool.Profile, established)
-	plan := Plan{Stopped: failed >= slots || (failed > 0 && serving == 0)}
-	if pool.Profile.Spec.Rollout.Paused || pool.Profile.DeletionTimestamp != nil {
-		return plan
-	}
-	next := append(holders, waiting[:min(len(waiting), max(0, slots-held))]...)
-	if !plan.Stopped {
-		next = append(next, joining...)
-	}
-	for _, record := range next {
-		record = record.DeepCopy()
-		record.Spec.Revision, record.Spec.Held = current, false
-		plan.Updates = append(plan.Updates, record)
-	}
-	return plan
+	s.freeSlots, s.stopped = max(0, slots-held), failed >= slots || (failed > 0 && serving == 0)
+	return s
 }
 
 // UpToDate reports whether a record asks for a revision, whatever its node has made of that.

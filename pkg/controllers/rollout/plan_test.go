@@ -78,14 +78,14 @@ func TestDecide(t *testing.T) {
 		for i, words := range strings.Fields(tc.nodes) {
 			pool.Members = append(pool.Members, member(i, words))
 		}
-		plan, updated := Decide(pool), ""
-		for _, record := range plan.Updates {
+		updated := ""
+		for _, record := range Decide(pool) {
 			updated += record.Spec.NodeName
 			assert.Equal(t, pool.Profile.Revision(), record.Spec.Revision, name)
 			assert.False(t, record.Spec.Held, name)
 		}
 		assert.Equal(t, tc.updated, updated, name)
-		assert.Equal(t, tc.stopped, plan.Stopped, name)
+		assert.Equal(t, tc.stopped, Stopped(pool), name)
 	}
 }
 

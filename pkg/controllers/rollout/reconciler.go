@@ -50,7 +50,7 @@ func (r *reconciler) reconcile(ctx context.Context, name string) error {
 	}
 
 	r.written[name] = map[types.UID]int64{}
-	for _, record := range Decide(pool).Updates {
+	for _, record := range Decide(pool) {
 		stored, err := r.records.Update(ctx, record, metav1.UpdateOptions{})
 		if err != nil {
 			return client.IgnoreNotFound(fmt.Errorf("giving node %q generation %d: %w", record.Spec.NodeName, record.Spec.ProfileGeneration, err))
