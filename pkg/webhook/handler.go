@@ -101,7 +101,7 @@ func (a *podAdmitter) Handle(ctx context.Context, review admission.Request) admi
 		metrics.ObserveAdmission(decision.Reason, started)
 		return admission.Denied(decision.Message)
 	}
-	response, outcome := admission.Patched("", steer(&pod, r)...), "Admitted"
+	response, outcome := admission.Patched("", append(steer(&pod, r), pinImages(&pod)...)...), "Admitted"
 	if decision.Warning != "" {
 		response, outcome = response.WithWarnings(decision.Warning), "AdmittedPending"
 		response = response.WithWarnings(upcomingWarnings(&pod, a.fleet.Prospects())...)

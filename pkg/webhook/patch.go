@@ -15,6 +15,8 @@ import (
 
 var pointerEscaper = strings.NewReplacer("~", "~0", "/", "~1")
 
+func annotationPath(key string) string { return "/metadata/annotations/" + pointerEscaper.Replace(key) }
+
 // steer changes a pod to carry its request, and returns the same change as a patch. The patch
 // touches nothing else, so fields that are newer than this server's types survive.
 func steer(pod *corev1.Pod, r request.Request) []jsonpatch.Operation {
@@ -22,7 +24,7 @@ func steer(pod *corev1.Pod, r request.Request) []jsonpatch.Operation {
 	clean := r.Annotations()
 	for _, key := range slices.Sorted(maps.Keys(clean)) {
 		if written, ok := pod.Annotations[key]; ok && written != clean[key] {
-			patch = append(patch, jsonpatch.NewOperation("replace", "/metadata/annotations/"+pointerEscaper.Replace(key), clean[key]))
+			patch = append(patch, jsonpatch.NewOperation("replace", annotationPath(key), clean[key]))
 		}
 	}
 
@@ -39,4 +41,24 @@ func steer(pod *corev1.Pod, r request.Request) []jsonpatch.Operation {
 			after.NodeAffinity.RequiredDuringSchedulingIgnoredDuringExecution))
 	}
 	return patch
+}
+
+// pinImages returns the patch that tells the shim which images the pod names by digest. It
+// replaces what a copy of another pod brought along.
+func pinImages(pod *corev1.Pod) []jsonpatch.Operation {
+	const key = request.AnnotationPinnedImages
+	images := map[string]string{}
+	for _, container := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+		images[container.Name] = container.Image
+	}
+	switch value := request.PinnedImages(images); {
+	case value == pod.Annotations[key]:
+		return nil
+	case value == "":
+		return []jsonpatch.Operation{jsonpatch.NewOperation("remove", annotationPath(key), nil)}
+	case len(pod.Annotations) == 0:
+		return []jsonpatch.Operation{jsonpatch.NewOperation("add", "/metadata/annotations", map[string]string{key: value})}
+	default:
+		return []jsonpatch.Operation{jsonpatch.NewOperation("add", annotationPath(key), value)}
+	}
 }

@@ -95,16 +95,31 @@ func post(t *testing.T, index lagging, pod string) *httptest.ResponseRecorder {
 	return recorder
 }
 
-func TestThePatchKeepsAllElseAndASecondPassAddsNothing(t *testing.T) {
+// admitted returns a pod as the webhook patches it, and checks that a second pass adds nothing.
+func admitted(t *testing.T, pod string) string {
+	t.Helper()
 	index := lagging{synced: true, stored: []v1alpha1.NodeProfile{{
 		ObjectMeta: metav1.ObjectMeta{Name: "p"}, Spec: v1alpha1.NodeProfileSpec{Inventory: inventory(21, "", false)},
 	}}}
-	review := func(pod string) *admissionv1.AdmissionResponse {
+	review := func(pod string) []byte {
 		var answer admissionv1.AdmissionReview
 		require.NoError(t, json.Unmarshal(post(t, index, pod).Body.Bytes(), &answer))
 		require.True(t, answer.Response.Allowed, answer.Response.Result)
-		return answer.Response
+		return answer.Response.Patch
 	}
+	encoded := review(pod)
+	if encoded == nil {
+		return pod
+	}
+	patch, err := jsonpatch.DecodePatch(encoded)
+	require.NoError(t, err)
+	patched, err := patch.Apply([]byte(pod))
+	require.NoError(t, err)
+	assert.Empty(t, review(string(patched)))
+	return string(patched)
+}
+
+func TestThePatchKeepsAllElseAndASecondPassAddsNothing(t *testing.T) {
 	const (
 		pod      = `{"metadata":{"annotations":{"brewlet.sh/jdk":%q}},"spec":{"runtimeClassName":"brewlet","newer":1%s}}`
 		required = `"requiredDuringSchedulingIgnoredDuringExecution":{"nodeSelectorTerms":[{"matchExpressions":[{"key":"brewlet.sh/jdk-feature.21","operator":"Exists"}]}]}`
@@ -114,13 +129,25 @@ func TestThePatchKeepsAllElseAndASecondPassAddsNothing(t *testing.T) {
 		`,"affinity":{"newer":1}`: `,"affinity":{"newer":1,"nodeAffinity":{` + required + `}}`,
 		`,"affinity":{"nodeAffinity":{"newer":1}}`: `,"affinity":{"nodeAffinity":{"newer":1,` + required + `}}`,
 	} {
-		written := fmt.Sprintf(pod, " 21", before)
-		patch, err := jsonpatch.DecodePatch(review(written).Patch)
-		require.NoError(t, err)
-		patched, err := patch.Apply([]byte(written))
-		require.NoError(t, err)
-		assert.JSONEq(t, fmt.Sprintf(pod, "21", after), string(patched))
-		assert.Empty(t, review(string(patched)).Patch)
+		assert.JSONEq(t, fmt.Sprintf(pod, "21", after), admitted(t, fmt.Sprintf(pod, " 21", before)))
+	}
+}
+
+func TestTheImagesThatAPodNamesByDigestAreRecordedForTheShim(t *testing.T) {
+	const pod = `{"metadata":{%s},"spec":{"runtimeClassName":"brewlet","initContainers":[{"name":"setup","image":%[2]q}],` +
+		`"containers":[{"name":"cart","image":%[2]q},{"name":"proxy","image":"envoy:1"}]}}`
+	pinned := "shop/cart:1@sha256:" + strings.Repeat("a", 64)
+	recorded := fmt.Sprintf(`"brewlet.sh/pinned-images":%q`, `{"cart":"`+pinned+`","setup":"`+pinned+`"}`)
+	const copied = `"annotations":{"brewlet.sh/pinned-images":"{\"cart\":\"other\"}"}`
+	for _, tc := range []struct{ image, before, after string }{
+		{pinned, ``, `"annotations":{` + recorded + `}`},
+		{pinned, `"annotations":{"team":"shop"}`, `"annotations":{"team":"shop",` + recorded + `}`},
+		{pinned, copied, `"annotations":{` + recorded + `}`},
+		{"shop/cart:1", ``, ``},
+		{"shop/cart@sha256:short", ``, ``},
+		{"shop/cart:1", copied, `"annotations":{}`},
+	} {
+		assert.JSONEq(t, fmt.Sprintf(pod, tc.after, tc.image), admitted(t, fmt.Sprintf(pod, tc.before, tc.image)))
 	}
 }
 

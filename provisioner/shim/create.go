@@ -28,7 +28,8 @@ const (
 // container is a Java container on its way to runc.
 type container struct {
 	*bundle.Config
-	id string
+	id        string
+	imageName string
 	// image is nil unless the image is a runnable one.
 	image   *runnable.Image
 	request request.Request
@@ -64,14 +65,9 @@ func (s *shim) recognize() (*container, error) {
 	if err != nil || config.Annotations[criContainerType] == "sandbox" || len(config.Process.Args) == 0 {
 		return nil, err
 	}
-	command, name := config.Process.Args[0], config.Annotations[criImageName]
-	image, err := runnable.Lookup(cmp.Or(s.catalog.ContainerdRoot, "/var/lib/containerd"), name)
-	switch {
-	case err == nil:
-	case !errors.Is(err, runnable.ErrNoConfig) || command == runnable.Placeholder:
-		return nil, fmt.Errorf("image %s: %w", name, err)
-	case command != javaCommand:
-		return nil, nil
+	c := &container{Config: config, id: s.call.containerID}
+	if err := s.findImage(c); err != nil || c.image == nil && config.Process.Args[0] != javaCommand {
+		return nil, err
 	}
 
 	if mapped, err := config.MapsUsers(); err != nil {
@@ -79,11 +75,31 @@ func (s *shim) recognize() (*container, error) {
 	} else if mapped {
 		return nil, errors.New("a Java container cannot run in a user namespace: remove hostUsers: false from the pod")
 	}
-	c := &container{Config: config, id: s.call.containerID, image: image}
 	if c.request, err = request.Parse(config.Annotations); err != nil {
 		return nil, err
 	}
 	return c, nil
+}
+
+// findImage learns the name of the container's image, and its launch config if it has one.
+func (s *shim) findImage(c *container) (err error) {
+	store := runnable.Store(cmp.Or(s.catalog.ContainerdRoot, "/var/lib/containerd"))
+	pinned := request.PinnedImage(c.Annotations, c.Annotations[criContainerName])
+	if c.imageName, err = store.Identify(c.Annotations[criImageName], pinned); err != nil {
+		return err
+	}
+	image, err := store.Lookup(c.imageName)
+	if c.Process.Args[0] != runnable.Placeholder {
+		// A name that is not the pod's own must not give an ordinary image a launch config.
+		if errors.Is(err, runnable.ErrNoConfig) || c.imageName != pinned && !store.HasPlaceholder(c.imageName) {
+			return nil
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("image %s: %w", c.imageName, err)
+	}
+	c.image = image
+	return nil
 }
 
 // lease picks the container's JDK and launcher, and keeps their roots from
@@ -109,7 +125,7 @@ func (s *shim) equip(c *container) (err error) {
 	}
 	if c.image != nil {
 		if c.stack.Layers, err = c.image.Arrange(c.stack.Layers, filepath.Join(c.stack.Private, "app")); err != nil {
-			return fmt.Errorf("image %s: %w", c.Annotations[criImageName], err)
+			return fmt.Errorf("image %s: %w", c.imageName, err)
 		}
 	}
 	if err := s.addJDK(c); err != nil {

@@ -8,7 +8,6 @@ import (
 
 	"github.com/brewlet-apiserver/brewlet-apiserver/pkg/capability/request"
 	"github.com/brewlet-apiserver/brewlet-apiserver/provisioner/shim/appcds"
-	"github.com/brewlet-apiserver/brewlet-apiserver/provisioner/shim/runnable"
 )
 
 const (
@@ -28,10 +27,10 @@ func (s *shim) regenerate(c *container, l launch) ([]string, error) {
 	if err := s.layout.CheckSentinel(); err != nil {
 		return nil, fmt.Errorf("AppCDSRegenerationDisabled: this node does not authorize it (set spec.appCDS.regenerationEnabled in its NodeProfile): %w", err)
 	}
-	digest, ok := runnable.Digest(c.Annotations[criImageName])
+	digest, ok := request.Digest(c.imageName)
 	if !ok {
 		return nil, fmt.Errorf("image %s: %s needs an image named by digest (repository@sha256:…), since an archive belongs to one image",
-			c.Annotations[criImageName], request.AnnotationCDSRegenerate)
+			c.imageName, request.AnnotationCDSRegenerate)
 	}
 	// Asking for a dump without the JDK's own archive to build on is fatal to some JVMs.
 	_, noBase := os.Stat(filepath.Join(s.layout.Root(c.jdk.Root), c.jdk.JavaHome, "lib", "server", "classes.jsa"))

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"io"
 	"testing"
 
@@ -22,7 +23,7 @@ func runnable(t *testing.T, p *scenario.Pool, repository, config string, kinds .
 	require.NoError(t, err)
 	jar, err := testimages.CompileApp(t.Context(), box)
 	require.NoError(t, err)
-	// containerd takes images with one configuration to be one image.
+	// With the label, only images of one repository can share an ID.
 	image, err := testimages.Empty(v1.Config{Entrypoint: []string{"/brewlet"}, Labels: map[string]string{"name": repository}})
 	require.NoError(t, err)
 	for _, kind := range kinds {
@@ -66,4 +67,18 @@ func layersOfEachKindAppearTogether(t *testing.T, p *scenario.Pool) {
 		{Name: "from-lib", Image: image, Command: []string{"java", "-jar", "/app/lib/classpath.jar"}},
 	}
 	assert.Equal(t, testimages.AppModule, p.Complete(pod)["module"])
+}
+
+// The two manifests have one image ID, and containerd 1.6 reports either name for both.
+func eachManifestOfAnImageHasItsOwnLaunchConfig(t *testing.T, p *scenario.Pool) {
+	pod := p.JavaPod("twins")
+	releases := []string{"first", "second", "first"}
+	for i, release := range releases {
+		image := runnable(t, p, p.Name+"-twins", `{"schemaVersion":1,"systemProperties":{"demo.release":"`+release+`"}}`, "app")
+		pod.Spec.InitContainers = append(pod.Spec.InitContainers, corev1.Container{Name: fmt.Sprint("init-", i), Image: image})
+	}
+	p.Complete(pod)
+	for i, container := range pod.Spec.InitContainers {
+		assert.Equal(t, releases[i], scenario.Facts(p.Run("logs", pod.Name, "--container="+container.Name))["demo.release"], container.Name)
+	}
 }

@@ -26,6 +26,7 @@ func TestPodsUseTheShimsFeatures(t *testing.T) {
 			"exec and exec probes find java":                       execFindsJava,
 			"a runnable image starts in each mode":                 runnableImagesStart,
 			"a runnable image has layers of each kind":             layersOfEachKindAppearTogether,
+			"each manifest of an image has its own launch config":  eachManifestOfAnImageHasItsOwnLaunchConfig,
 			"a refusal is in the pod's events":                     refusalsReachEvents,
 			"a regenerated archive is mapped by the next pod only": regeneratedArchiveIsMapped,
 		} {

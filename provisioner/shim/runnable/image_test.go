@@ -18,7 +18,7 @@ import (
 func TestTheLaunchConfigIsTheOneForThisPlatform(t *testing.T) {
 	root := t.TempDir()
 	reference := shimtest.StoreRunnable(t, root, `{"schemaVersion": 1, "mainJar": "shop.jar"}`, "", "app", "classpath", "modulepath")
-	image, err := runnable.Lookup(root, strings.Replace(reference, "@", ":1.0@", 1))
+	image, err := runnable.Store(root).Lookup(strings.Replace(reference, "@", ":1.0@", 1))
 	require.NoError(t, err)
 	require.Equal(t, "shop.jar", image.Config.MainJAR)
 	require.Equal(t, []string{"", "/app", "/app/lib", "/app/mods"}, image.Destinations)
@@ -37,12 +37,12 @@ func TestAnImageWithNoVisibleLaunchConfigIsNotRunnable(t *testing.T) {
 		"app:1.0":                          "must be named by digest",
 		"app@" + escape:                    "must be named by digest",
 		"app@" + shimtest.Digest("absent"): "has no manifest",
-		"app@" + deep:                      "has no manifest",
+		"app@" + deep:                      "more than 16 manifests",
 		"app@" + shimtest.StoreBlob(t, root, `{"manifests": [{"digest": "`+escape+`"}]}`): "has no manifest",
 		"app@" + shimtest.StoreBlob(t, root, `{"layers": []}`):                            "lacks the annotation",
 		"app@" + shimtest.StoreBlob(t, root, strings.Repeat(" ", 4<<20)+"{}"):             "at most 4 MiB",
 	} {
-		_, err := runnable.Lookup(root, reference)
+		_, err := runnable.Store(root).Lookup(reference)
 		require.ErrorIs(t, err, runnable.ErrNoConfig, reference)
 		require.ErrorContains(t, err, reason, reference)
 	}
@@ -55,7 +55,7 @@ func TestARunnableImageThatCannotRunHereIsRefused(t *testing.T) {
 		shimtest.StoreRunnable(t, root, `{"schemaVersion": 1}`, "app", "../etc"):         "layer 2: brewlet.sh/layer",
 		shimtest.StoreRunnable(t, root, `{"schemaVersion": 9}`, "app"):                   "invalid launch config",
 	} {
-		_, err := runnable.Lookup(root, reference)
+		_, err := runnable.Store(root).Lookup(reference)
 		require.ErrorContains(t, err, reason)
 		require.NotErrorIs(t, err, runnable.ErrNoConfig)
 	}

@@ -48,20 +48,46 @@ func StoreBlob(t testing.TB, containerdRoot, content string) string {
 	return digest
 }
 
-// StoreRunnable stores a runnable image's manifest, under an index that also
-// names another platform's, and returns a reference to the index. The kinds are
-// the brewlet.sh/layer annotations of its layers, oldest first.
-func StoreRunnable(t testing.TB, containerdRoot, launchConfig string, kinds ...string) string {
+type object = map[string]any
+
+// StoreConfig stores an image's config blob, and returns the image's ID.
+func StoreConfig(t testing.TB, containerdRoot string, entrypoint ...string) string {
 	t.Helper()
-	type object = map[string]any
+	return StoreBlob(t, containerdRoot, JSON(t, object{"config": object{"Entrypoint": entrypoint}}))
+}
+
+// StoreManifest stores a manifest with a launch config, and returns its digest.
+// The kinds are the brewlet.sh/layer annotations of its layers, oldest first.
+func StoreManifest(t testing.TB, containerdRoot, id, launchConfig string, kinds ...string) string {
+	t.Helper()
 	var layers []object
 	for _, kind := range kinds {
 		layers = append(layers, object{"annotations": object{"brewlet.sh/layer": kind}})
 	}
-	entry := func(architecture, config string) object {
-		manifest := JSON(t, object{"schemaVersion": 2, "layers": layers, "annotations": object{"brewlet.sh/jvm-config": config}})
-		return object{"digest": StoreBlob(t, containerdRoot, manifest), "platform": object{"os": "linux", "architecture": architecture}}
+	return StoreBlob(t, containerdRoot, JSON(t, object{
+		"schemaVersion": 2, "config": object{"digest": id}, "layers": layers, "annotations": object{"brewlet.sh/jvm-config": launchConfig},
+	}))
+}
+
+// Entry is a line of an index.
+type Entry struct{ Digest, OS, Architecture string }
+
+// StoreIndex stores an index, and returns its digest.
+func StoreIndex(t testing.TB, containerdRoot string, entries ...Entry) string {
+	t.Helper()
+	var manifests []object
+	for _, entry := range entries {
+		manifests = append(manifests, object{"digest": entry.Digest, "platform": object{"os": entry.OS, "architecture": entry.Architecture}})
 	}
-	index := JSON(t, object{"schemaVersion": 2, "manifests": []object{entry("mips", "for another platform"), entry(runtime.GOARCH, launchConfig)}})
-	return "registry.example/app@" + StoreBlob(t, containerdRoot, index)
+	return StoreBlob(t, containerdRoot, JSON(t, object{"schemaVersion": 2, "manifests": manifests}))
+}
+
+// StoreRunnable stores a runnable image's manifest, under an index that also
+// names another platform's, and returns a reference to the index.
+func StoreRunnable(t testing.TB, containerdRoot, launchConfig string, kinds ...string) string {
+	t.Helper()
+	id := StoreConfig(t, containerdRoot, "/brewlet")
+	return "registry.example/app@" + StoreIndex(t, containerdRoot,
+		Entry{StoreManifest(t, containerdRoot, id, "for another platform", kinds...), "linux", "mips"},
+		Entry{StoreManifest(t, containerdRoot, id, launchConfig, kinds...), "linux", runtime.GOARCH})
 }
