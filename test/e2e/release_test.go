@@ -1,14 +1,17 @@
 package e2e
 
 import (
+	"bytes"
 	"os"
 	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	certutil "k8s.io/client-go/util/cert"
 
 	"github.com/brewlet-apiserver/brewlet-apiserver/hack/cluster"
 	"github.com/brewlet-apiserver/brewlet-apiserver/hack/cluster/machines"
@@ -43,7 +46,7 @@ func TestAReleaseFromInstallToUninstall(t *testing.T) {
 	nodes := p.NodeHistory()
 	require.True(t, t.Run("the JDK is patched with no failed request", r.patch))
 	require.True(t, t.Run("restarted pods run on the new JDK", r.restart))
-	require.True(t, t.Run("an upgrade replaces the server and the workers, and disturbs no pod", r.upgrade))
+	require.True(t, t.Run("an upgrade to new workers, the host network and a user's certificate disturbs no pod", r.upgrade))
 	require.True(t, t.Run("uninstalling is refused while hosts are provisioned", r.refusedUninstall))
 	// Seeing this mark shows that the watch has missed nothing.
 	p.Run("annotate", "node", r.machines[0].Name, "example.com/last=true")
@@ -108,6 +111,21 @@ func (r *release) restart(t *testing.T) {
 	assert.NotContains(t, out.Stdout, r.servers[0].Name)
 }
 
+const ownCertificate = "own-certificate"
+
+// issueCertificate stores a serving certificate as a user or cert-manager would, and returns its CA.
+func (r *release) issueCertificate(t *testing.T) []byte {
+	chain, key, err := certutil.GenerateSelfSignedCertKey(installation.Server+"."+installation.Namespace+".svc", nil, nil)
+	require.NoError(t, err)
+	ca := chain[bytes.LastIndex(chain, []byte("-----BEGIN")):]
+	_, err = r.pool.Client.CoreV1().Secrets(installation.Namespace).Create(t.Context(), &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Name: ownCertificate}, Type: corev1.SecretTypeTLS,
+		Data: map[string][]byte{"tls.crt": chain, "tls.key": key, "ca.crt": ca},
+	}, metav1.CreateOptions{})
+	require.NoError(t, err)
+	return ca
+}
+
 func (r *release) upgrade(t *testing.T) {
 	p := r.pool.With(t)
 	profileUID := func() string { return p.Run("get", "nodeprofile", p.Name, "--output=jsonpath={.metadata.uid}") }
@@ -118,9 +136,11 @@ func (r *release) upgrade(t *testing.T) {
 	image := regexp.MustCompile(`:[^:@]+@`).ReplaceAllString(r.workers(t)[0].Spec.Containers[0].Image, ":next@")
 	stop := sendTraffic(t, p, "2", r.servers...)
 
-	// The workers' image is one of the server's flags, so this replaces the server too.
-	require.NoError(t, p.Upgrade(t.Context(), "--set=images.provisioner="+image))
+	ca := r.issueCertificate(t)
+	require.NoError(t, p.Upgrade(t.Context(), "--set=images.provisioner="+image, "--set=hostNetwork=true,port=9443,tls.existingSecret="+ownCertificate))
 	assert.NotEqual(t, oldServer, serverPods())
+	assert.Equal(t, "true", p.Run("get", strings.TrimSpace(serverPods()), "--namespace="+installation.Namespace, "--output=jsonpath={.spec.hostNetwork}"))
+	assert.Contains(t, p.Run("get", "apiservice", installation.APIService, "--output=go-template={{base64decode .spec.caBundle}}"), string(ca))
 	p.Eventually("every worker is new and runs", func(c *assert.CollectT) {
 		workers := r.workers(t)
 		require.Len(c, workers, 2)
@@ -161,8 +181,8 @@ func (r *release) uninstall(t *testing.T) {
 	}
 	assert.NotContains(t, p.Run("get", "--output=name",
 		"apiservices,mutatingwebhookconfigurations,validatingadmissionpolicies,runtimeclasses,clusterroles,clusterrolebindings"), "brewlet")
-	p.Eventually("only the data volume is left", func(c *assert.CollectT) {
-		assert.Equal(c, "persistentvolumeclaim/brewlet-apiserver-data\n",
+	p.Eventually("only the user's Secret and the data volume are left", func(c *assert.CollectT) {
+		assert.Equal(c, "secret/"+ownCertificate+"\npersistentvolumeclaim/brewlet-apiserver-data\n",
 			p.Run("get", "all,secrets,leases,persistentvolumeclaims", "--namespace="+installation.Namespace, "--output=name"))
 	})
 	p.Run("delete", "namespace", p.Name, "--timeout=3m")

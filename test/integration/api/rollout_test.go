@@ -115,6 +115,24 @@ func TestABadUpdateStopsAndARevertHeals(t *testing.T) {
 	}), "the bad update reached a second node")
 }
 
+func TestABadUpdateReachesAsManyNodesAsANumberAllows(t *testing.T) {
+	t.Parallel()
+	profile := r.Profile("pairs")
+	profile.Spec.Rollout.MaxUnavailable = new(intstr.FromInt32(2))
+	good := r.Create(t, profile).Spec.JDKs[0]
+	nodes := joinPool(t, "pairs", 3)
+	records := r.RecordHistory(t, "spec.profileName=pairs")
+
+	r.Edit(t, "pairs", func(p *v1alpha1.NodeProfile) { p.Spec.JDKs[0].Source.JavaHome = "/nowhere" })
+	r.AwaitPhase(t, nodes[0], v1alpha1.AssignmentFailed)
+	r.AwaitPhase(t, nodes[1], v1alpha1.AssignmentFailed)
+	r.AwaitCondition(t, "pairs", v1alpha1.ConditionDegraded, v1alpha1.ReasonRolloutStopped)
+
+	r.Edit(t, "pairs", func(p *v1alpha1.NodeProfile) { p.Spec.JDKs[0] = good })
+	profile, _ = r.AwaitCondition(t, "pairs", v1alpha1.ConditionReady, v1alpha1.ReasonNodesReady)
+	assert.Equal(t, 2, mostAtOnce(records.Until(t, func(a *v1alpha1.NodeAssignment) bool { return a.Spec.ProfileGeneration == profile.Generation })))
+}
+
 func TestAPauseHoldsUpdatesAndRetirementsAndADeadNodeHoldsNothing(t *testing.T) {
 	t.Parallel()
 	r.Create(t, r.Profile("paused"))
