@@ -69,10 +69,10 @@ func (h countingHost) Inspect(ctx context.Context, target host.Target) (host.Sta
 	return h.Host.Inspect(ctx, target)
 }
 
-// running is a worker. done is closed when its goroutine has ended.
+// running is a worker. stop cancels it, and waits until it has ended.
 type running struct {
-	stop func()
-	done chan struct{}
+	cancel, stop func()
+	ended        *atomic.Bool
 }
 
 // start runs a worker that tells each of observers of each step on the host.
@@ -88,15 +88,16 @@ func (f *fixture) start(observers ...func(step string)) running {
 		Host: countingHost{machine, &f.inspections}, Core: f.kube.CoreV1(), Assignments: f.ours.NodeV1alpha1().NodeAssignments(),
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	done := make(chan struct{})
+	done, ended := make(chan struct{}), &atomic.Bool{}
 	go func() {
 		defer close(done)
+		defer ended.Store(true)
 		defer cancel()
 		worker.Run(ctx, config)
 	}()
 	stop := func() { cancel(); <-done }
 	f.t.Cleanup(stop)
-	return running{stop: stop, done: done}
+	return running{cancel: cancel, stop: stop, ended: ended}
 }
 
 func (f *fixture) editNode(change func(*corev1.Node)) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"runtime"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -65,26 +66,24 @@ func TestInvariant1TrueLabels(t *testing.T) {
 }
 
 // runKilling takes the node to a phase, with one death on the way if there are
-// that many steps.
+// that many steps. As after SIGKILL, no deferred call tidies up: the worker stays
+// frozen at its step until the test has ended.
 func (f *fixture) runKilling(after int, phase v1alpha1.AssignmentPhase) (killed bool) {
 	check := func(step string) { f.assertTruthful(f.seen().node, step) }
+	var dead atomic.Bool
 	doomed := f.start(check, func(string) {
 		if after--; after == 0 {
+			dead.Store(true)
+			<-f.t.Context().Done()
 			runtime.Goexit()
 		}
 	})
-	f.eventually(func() bool {
-		select {
-		case <-doomed.done:
-			return true
-		default:
-			return f.reached(phase, "")
-		}
-	})
-	doomed.stop()
+	f.eventually(func() bool { return dead.Load() || f.reached(phase, "") })
+	doomed.cancel()
+	f.eventually(func() bool { return dead.Load() || doomed.ended.Load() })
 	defer f.start(check).stop()
 	f.await(phase, "")
-	return after <= 0
+	return dead.Load()
 }
 
 func TestNothingIsChangedBeforeTheCheckpointIsStored(t *testing.T) {
