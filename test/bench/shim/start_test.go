@@ -35,16 +35,19 @@ func BenchmarkContainerStart(b *testing.B) {
 	// With hard links every variant runs the JDK from the same pages of memory.
 	_, err := tools.Output(exec.CommandContext(b.Context(), "cp", "--archive", "--link", n.JDKRoot()+"/.", jdk))
 	require.NoError(b, err)
+	// The shim has most to read under containerd 1.x, for an image that is named by digest.
+	n.Offer.LegacyContainerd = true
+	require.NoError(b, n.WriteCatalog(n.Offer))
+	ordinary := "registry.example/app@" + shimtest.StoreBlob(b, n.Offer.ContainerdRoot, `{"schemaVersion": 2, "layers": [{}]}`)
+	runnable := shimtest.StoreRunnable(b, n.Offer.ContainerdRoot, `{"schemaVersion": 1}`, "app")
 	variants := []struct {
 		name           string
 		pod            runchost.Pod
 		runtime, start []time.Duration
 	}{
 		{name: "runc", pod: runchost.Pod{Layers: []string{app, jdk}, Command: []string{testimages.JavaHome + "/bin/java", "-jar", "/app.jar"}, PlainRunc: true}},
-		{name: "shim", pod: runchost.Pod{Layers: []string{app}, Command: []string{"java", "-jar", "/app.jar"}}},
-		{name: "runnable", pod: runchost.Pod{
-			Layers: []string{app}, Command: []string{"/brewlet"}, Image: shimtest.StoreRunnable(b, n.Offer.ContainerdRoot, `{"schemaVersion": 1}`, "app"),
-		}},
+		{name: "shim", pod: runchost.Pod{Layers: []string{app}, Command: []string{"java", "-jar", "/app.jar"}, Image: ordinary}},
+		{name: "runnable", pod: runchost.Pod{Layers: []string{app}, Command: []string{"/brewlet"}, Image: runnable}},
 	}
 	order := rand.New(rand.NewPCG(1, 1))
 	for range rounds * b.N {

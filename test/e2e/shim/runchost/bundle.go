@@ -12,6 +12,7 @@ import (
 	specs "github.com/opencontainers/runtime-spec/specs-go"
 	"github.com/stretchr/testify/require"
 
+	"github.com/brewlet-apiserver/brewlet-apiserver/pkg/capability/request"
 	"github.com/brewlet-apiserver/brewlet-apiserver/provisioner/shim/shimtest"
 )
 
@@ -70,9 +71,12 @@ func process(uid uint32, command []string) *specs.Process {
 }
 
 func (p Pod) spec(id string) specs.Spec {
+	image := cmp.Or(p.Image, "registry.example/app@"+shimtest.Digest("app"))
 	annotations := map[string]string{
+		request.AnnotationPinnedImages:        request.PinnedImages(map[string]string{"main": image}),
+		"io.kubernetes.cri.container-name":    "main",
 		"io.kubernetes.cri.container-type":    "container",
-		"io.kubernetes.cri.image-name":        cmp.Or(p.Image, "registry.example/app@"+shimtest.Digest("app")),
+		"io.kubernetes.cri.image-name":        image,
 		"io.kubernetes.cri.sandbox-namespace": cmp.Or(p.Namespace, "default"),
 		"io.kubernetes.cri.sandbox-name":      id,
 	}
