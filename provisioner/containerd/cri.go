@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"google.golang.org/grpc"
@@ -39,6 +40,8 @@ type Status struct {
 	// Runc is the BinaryName of the default runtime.
 	Runc     string
 	DataRoot string
+	// Legacy means containerd 1.x.
+	Legacy bool
 }
 
 // Runs reports whether containerd hands Java pods, with their requests, to a shim.
@@ -93,6 +96,7 @@ func (d Daemon) Status(ctx context.Context) (Status, error) {
 			}
 		}
 		status, err = parseStatus(response.GetInfo()["config"])
+		status.Legacy = strings.HasPrefix(strings.TrimPrefix(version.GetRuntimeVersion(), "v"), "1.")
 		return err
 	})
 	return status, err

@@ -28,6 +28,8 @@ type Plan struct {
 	// Configured is true if containerd would have the handler after a restart.
 	Configured bool
 	DataRoot   string
+	// Legacy means that the program is containerd 1.x.
+	Legacy bool
 	// Edit may change nothing.
 	Edit Edit
 }
@@ -55,7 +57,7 @@ func (d Daemon) Plan(ctx context.Context, shim string) (Plan, error) {
 		return Plan{}, failure.New(v1alpha1.ReasonHandlerConflict,
 			"containerd's config has a brewlet runtime whose BinaryName is %q, not %s; remove that installation first", binary, shim)
 	}
-	plan := Plan{Handler: effective.HandlerFor(shim), Configured: configured, DataRoot: effective.DataRoot()}
+	plan := Plan{Handler: effective.HandlerFor(shim), Configured: configured, DataRoot: effective.DataRoot(), Legacy: legacy}
 
 	// The version is the file's: the dump's is containerd's own, which may be newer.
 	target, base := files[0], files[0].Document

@@ -104,3 +104,19 @@ func TestAPlantedSentinelIsNotAdvertisedAndIsRemoved(t *testing.T) {
 	assert.NotContains(t, state.Labels, capability.AppCDSKey)
 	f.install()
 }
+
+func TestTheCatalogFollowsContainerdsMajorVersionWithNoLossOfLabels(t *testing.T) {
+	f := newFixture(t)
+	f.install()
+	for _, legacy := range []bool{true, false} {
+		f.Containerd.Legacy.Store(legacy)
+		state := f.inspect()
+		assert.False(t, state.Current)
+		assert.Equal(t, f.Truth(), state.Labels)
+		f.install()
+		catalog, err := f.Layout.ReadCatalog()
+		require.NoError(t, err)
+		assert.Equal(t, legacy, catalog.LegacyContainerd)
+	}
+	assert.Equal(t, 1, f.Restarts())
+}

@@ -60,7 +60,7 @@ func (h *Host) Inspect(ctx context.Context, target Target) (State, error) {
 		reflect.DeepEqual(state.Labels, capability.ForInventory(target.Inventory)) &&
 		(sentinelErr == nil) == target.Inventory.AppCDS.RegenerationEnabled &&
 		installed == own && v.journal.Shim == own &&
-		v.settled(runtime) && catalog.Runc == runtime.runc && catalog.ContainerdRoot == runtime.dataRoot
+		v.settled(runtime) && catalog.Runc == runtime.runc && catalog.ContainerdRoot == runtime.dataRoot && catalog.LegacyContainerd == runtime.legacy
 	return state, nil
 }
 

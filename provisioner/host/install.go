@@ -36,7 +36,7 @@ func (h *Host) Prepare(ctx context.Context, target Target) (layout.Catalog, erro
 	if runtime.unplannable != nil {
 		return layout.Catalog{}, runtime.unplannable
 	}
-	catalog.Runc, catalog.ContainerdRoot = runtime.runc, runtime.dataRoot
+	catalog.Runc, catalog.ContainerdRoot, catalog.LegacyContainerd = runtime.runc, runtime.dataRoot, runtime.legacy
 	if err := v.installShim(ctx, runtime.runc); err != nil {
 		return layout.Catalog{}, err
 	}

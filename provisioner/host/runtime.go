@@ -25,6 +25,7 @@ type runtimeState struct {
 	unplannable error
 
 	runc, dataRoot string
+	legacy         bool
 }
 
 func (v *visit) observeRuntime(ctx context.Context) runtimeState {
@@ -37,11 +38,12 @@ func (v *visit) observeRuntime(ctx context.Context) runtimeState {
 	r.offline = v.baking() && r.down != nil && failure.Reason(r.down) == v1alpha1.ReasonContainerdUnavailable
 	if !v.mayConfigure() && !r.offline {
 		// Where containerd is not ours to configure, its files may be anywhere.
-		r.runc, r.dataRoot = r.status.Runc, r.status.DataRoot
+		r.runc, r.dataRoot, r.legacy = r.status.Runc, r.status.DataRoot, r.status.Legacy
 		return r
 	}
 	r.plan, r.unplannable = v.daemon.Plan(ctx, v.shimPath())
-	r.runc, r.dataRoot = r.plan.Handler.Runc, r.plan.DataRoot
+	// Between an upgrade of containerd and its restart, the program is newer than what runs.
+	r.runc, r.dataRoot, r.legacy = r.plan.Handler.Runc, r.plan.DataRoot, r.plan.Legacy || r.status.Legacy
 	if r.offline {
 		r.down = nil
 		if r.plan.Configured {

@@ -19,6 +19,9 @@ type Catalog struct {
 	// ContainerdRoot is the "root" of containerd's config. The shim reads image
 	// manifests from the content store in it. Empty means /var/lib/containerd.
 	ContainerdRoot string `json:"containerdRoot,omitempty"`
+	// LegacyContainerd means a containerd before 2.0, which tells the shim any of
+	// the node's names for an image, not the one in the pod.
+	LegacyContainerd bool `json:"legacyContainerd,omitempty"`
 	// JDKs are in the profile's order, which decides between distributions.
 	JDKs      []JDK      `json:"jdks"`
 	Launchers []Launcher `json:"launchers,omitempty"`

@@ -1,7 +1,6 @@
 package shim
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -79,27 +78,6 @@ func (s *shim) recognize() (*container, error) {
 		return nil, err
 	}
 	return c, nil
-}
-
-// findImage learns the name of the container's image, and its launch config if it has one.
-func (s *shim) findImage(c *container) (err error) {
-	store := runnable.Store(cmp.Or(s.catalog.ContainerdRoot, "/var/lib/containerd"))
-	pinned := request.PinnedImage(c.Annotations, c.Annotations[criContainerName])
-	if c.imageName, err = store.Identify(c.Annotations[criImageName], pinned); err != nil {
-		return err
-	}
-	image, err := store.Lookup(c.imageName)
-	if c.Process.Args[0] != runnable.Placeholder {
-		// A name that is not the pod's own must not give an ordinary image a launch config.
-		if errors.Is(err, runnable.ErrNoConfig) || c.imageName != pinned && !store.HasPlaceholder(c.imageName) {
-			return nil
-		}
-	}
-	if err != nil {
-		return fmt.Errorf("image %s: %w", c.imageName, err)
-	}
-	c.image = image
-	return nil
 }
 
 // lease picks the container's JDK and launcher, and keeps their roots from

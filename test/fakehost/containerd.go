@@ -30,6 +30,8 @@ type Containerd struct {
 	Dependent atomic.Bool
 	// Deaf makes it run without the handler, as if it read another config.
 	Deaf atomic.Bool
+	// Legacy makes it say that it is containerd 1.7.
+	Legacy atomic.Bool
 
 	dir       string
 	sandboxes atomic.Pointer[[]string]
@@ -77,7 +79,11 @@ func (c *Containerd) runtimes() (map[string]any, error) {
 
 // Version implements CRI.
 func (c *Containerd) Version(context.Context, *cri.VersionRequest) (*cri.VersionResponse, error) {
-	return &cri.VersionResponse{RuntimeName: "containerd"}, nil
+	version := standin.ContainerdVersion
+	if c.Legacy.Load() {
+		version = "v1.7.27"
+	}
+	return &cri.VersionResponse{RuntimeName: "containerd", RuntimeVersion: version}, nil
 }
 
 // Status implements CRI.

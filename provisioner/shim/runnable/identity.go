@@ -9,11 +9,11 @@ import (
 
 // Identify returns the name that a pod gave a container's image.
 //
-// containerd knows an image by its ID, the digest of its config blob, and
-// before 2.0 reports any of the node's names for that ID. A launch config is in
-// the manifest, so the reported name may lead to another one: an earlier
-// release's, or a stranger's. The name that was pinned at admission is
-// therefore preferred, but only for the same ID, since a pod's owner can edit it.
+// containerd 1.x knows an image by its ID, the digest of its config blob, and
+// reports any of the node's names for that ID. A launch config is in the
+// manifest, so the reported name may lead to another one: an earlier release's,
+// or a stranger's. The name that was pinned at admission is therefore preferred,
+// but only for the same ID, since a pod's owner can edit it.
 func (s Store) Identify(reported, pinned string) (string, error) {
 	theirs, named := request.Digest(reported)
 	ours, ok := request.Digest(pinned)
@@ -22,16 +22,25 @@ func (s Store) Identify(reported, pinned string) (string, error) {
 	} else if ours == theirs {
 		return pinned, nil
 	}
-	// A manifest that cannot be read has no ID, and is not the one that runs.
-	own, _ := s.platformManifest(ours)
+	own, err := s.platformManifest(ours)
+	if err != nil {
+		// containerd would have it, if it were the one that runs.
+		return reported, nil
+	}
 	ids, err := s.ids(theirs)
+	_, runnable := own.Annotations[configAnnotation]
 	switch {
 	case slices.Contains(ids, own.Config.Digest):
 		return pinned, nil
-	case err != nil && own.Config.Digest != "":
+	case err == nil:
+		// The pod's image has been changed since.
+		return reported, nil
+	case runnable:
 		return "", fmt.Errorf("containerd knows image %s as %s, which cannot be checked: %w", pinned, reported, err)
+	default:
+		// With no launch config, the name gives nothing away.
+		return pinned, nil
 	}
-	return reported, nil
 }
 
 // HasPlaceholder reports whether an image was built to be runnable. That is in
@@ -40,8 +49,10 @@ func (s Store) HasPlaceholder(reference string) bool {
 	digest, _ := request.Digest(reference)
 	ids, err := s.ids(digest)
 	return err == nil && len(ids) > 0 && !slices.ContainsFunc(ids, func(id string) bool {
-		var blob struct{ Config struct{ Entrypoint []string } }
-		return s.read(id, &blob) != nil || !slices.Equal(blob.Config.Entrypoint, []string{Placeholder})
+		var blob struct {
+			Config struct{ Entrypoint, Cmd []string }
+		}
+		return s.read(id, &blob) != nil || slices.Index(slices.Concat(blob.Config.Entrypoint, blob.Config.Cmd), Placeholder) != 0
 	})
 }
 

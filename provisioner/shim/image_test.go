@@ -11,6 +11,13 @@ import (
 	"github.com/brewlet-apiserver/brewlet-apiserver/provisioner/shim/shimtest"
 )
 
+// newLegacyNode is a node with containerd 1.x.
+func newLegacyNode(t *testing.T) *node {
+	n := newNode(t)
+	n.catalog.LegacyContainerd = true
+	return n
+}
+
 // manifest stores a manifest of the image with the given ID, whose launch config sets BY.
 func (n *node) manifest(id, by string) string {
 	config := fmt.Sprintf(`{"schemaVersion": 1, "env": [{"name": "BY", "value": %q}]}`, by)
@@ -30,7 +37,7 @@ func named(reported, pinned string) annotations {
 }
 
 func TestAContainerGetsItsOwnLaunchConfigWhateverNameContainerdReports(t *testing.T) {
-	n := newNode(t)
+	n := newLegacyNode(t)
 	id, otherID := shimtest.StoreConfig(t, n.catalog.ContainerdRoot, "/brewlet"), shimtest.StoreConfig(t, n.catalog.ContainerdRoot, "/brewlet", "other")
 	own, copied, other := n.manifest(id, "own"), n.manifest(id, "copy"), n.manifest(otherID, "other")
 	for name, tc := range map[string]struct {
@@ -53,6 +60,8 @@ func TestAContainerGetsItsOwnLaunchConfigWhateverNameContainerdReports(t *testin
 		deep = n.twoFaced(other, deep)
 	}
 	require.ErrorContains(t, n.prepare(n.bundle(named(deep, own), "/brewlet")).err, "cannot be checked")
+	sidecar := shimtest.StoreBlob(t, n.catalog.ContainerdRoot, `{"config": {"digest": "`+id+`"}}`)
+	require.Nil(t, n.create(named(deep, sidecar), "envoy").stack, "an ordinary image still starts")
 
 	tagged := named(own, own)
 	tagged[criImageName] = "app:1"
@@ -60,7 +69,7 @@ func TestAContainerGetsItsOwnLaunchConfigWhateverNameContainerdReports(t *testin
 }
 
 func TestAStrangersManifestGivesAnOrdinaryImageNoLaunchConfig(t *testing.T) {
-	n := newNode(t)
+	n := newLegacyNode(t)
 	root := n.catalog.ContainerdRoot
 	id := shimtest.StoreConfig(t, root, "java", "-jar", "/app.jar")
 	copied, decoy := n.manifest(id, "stranger"), n.manifest(shimtest.StoreConfig(t, root, "/brewlet"), "stranger")
@@ -74,10 +83,12 @@ func TestAStrangersManifestGivesAnOrdinaryImageNoLaunchConfig(t *testing.T) {
 	attested := shimtest.StoreIndex(t, root,
 		shimtest.Entry{Digest: decoy, OS: "linux", Architecture: runtime.GOARCH}, shimtest.Entry{Digest: copied, OS: "unknown", Architecture: "unknown"})
 	require.NotNil(t, n.create(annotations{criImageName: "app@" + attested}, "keytool").stack, "an attestation is no image")
+	asCommand := n.manifest(shimtest.StoreBlob(t, root, `{"config": {"Cmd": ["/brewlet"]}}`), "own")
+	require.NotNil(t, n.create(annotations{criImageName: "app@" + asCommand}, "keytool").stack)
 }
 
 func TestAnArchiveBelongsToThePinnedImage(t *testing.T) {
-	n := newNode(t)
+	n := newLegacyNode(t)
 	require.NoError(t, n.WriteSentinel())
 	id := shimtest.StoreConfig(t, n.catalog.ContainerdRoot, "/brewlet")
 	first, second := n.manifest(id, "first"), n.manifest(id, "second")
@@ -85,5 +96,14 @@ func TestAnArchiveBelongsToThePinnedImage(t *testing.T) {
 		pod := named(tc.reported, tc.pinned)
 		pod[request.AnnotationCDSRegenerate] = "true"
 		require.Contains(t, n.create(pod, "/brewlet").Process.Env, "BREWLET_APPCDS="+tc.role)
+	}
+}
+
+func TestContainerd2IsBelievedAboveThePodsAnnotation(t *testing.T) {
+	n := newNode(t)
+	id := shimtest.StoreConfig(t, n.catalog.ContainerdRoot, "java")
+	admitted, changed := n.manifest(id, "admitted"), n.manifest(id, "changed")
+	for _, pod := range []annotations{named(changed, admitted), {criImageName: "app@" + changed}} {
+		require.Contains(t, n.create(pod, "java").Process.Env, "BY=changed")
 	}
 }
