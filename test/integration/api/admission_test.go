@@ -32,7 +32,11 @@ func TestAPodThatFollowsItsProfileAtOnceIsAdmittedAndSteered(t *testing.T) {
 	r.Create(t, profile)
 	admitted, err := admit(t, pod)
 	require.NoError(t, err)
-	assert.Equal(t, map[string]string{"brewlet.sh/jdk": profile.Spec.JDKs[0].Name(), "brewlet.sh/arch": "amd64,riscv64"}, admitted.Annotations)
+	assert.Equal(t, map[string]string{
+		"brewlet.sh/jdk":           profile.Spec.JDKs[0].Name(),
+		"brewlet.sh/arch":          "amd64,riscv64",
+		"brewlet.sh/pinned-images": fmt.Sprintf(`{"app":%q}`, pod.Spec.Containers[0].Image),
+	}, admitted.Annotations)
 	assert.Equal(t, []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{
 		zone,
 		{Key: "brewlet.sh/jdk." + profile.Spec.JDKs[0].Name(), Operator: corev1.NodeSelectorOpExists},
