@@ -33,10 +33,13 @@ func TestEachWayOutCleansTheHostAndThenReleasesIt(t *testing.T) {
 			node := r.JoinReady(t, rig.Machine(name, name))
 			records, nodes := r.RecordHistory(t, "spec.nodeName="+name), r.NodeHistory(t, name)
 			config := filepath.Join(r.Kubelets.HostDir(node), v1alpha1.DefaultContainerdConfig)
-			registered, err := os.ReadFile(config)
+			// A rewrite would leave the file empty for a moment, which the worker may see as drift.
+			file, err := os.OpenFile(config, os.O_WRONLY|os.O_APPEND, 0)
 			require.NoError(t, err)
 			const laterEdit = "\n[metrics]\n  grpc_histogram = true\n"
-			require.NoError(t, os.WriteFile(config, append(registered, laterEdit...), 0o600))
+			_, err = file.WriteString(laterEdit)
+			require.NoError(t, err)
+			require.NoError(t, file.Close())
 
 			r.Run(t, leave...)
 			r.AwaitReleased(t, node)
