@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"google.golang.org/grpc"
@@ -96,7 +95,7 @@ func (d Daemon) Status(ctx context.Context) (Status, error) {
 			}
 		}
 		status, err = parseStatus(response.GetInfo()["config"])
-		status.Legacy = strings.HasPrefix(strings.TrimPrefix(version.GetRuntimeVersion(), "v"), "1.")
+		status.Legacy = isLegacyVersion(version.GetRuntimeVersion())
 		return err
 	})
 	return status, err

@@ -15,7 +15,7 @@ import (
 const commandTimeout = 2 * time.Minute
 
 var (
-	versionPattern = regexp.MustCompile(`\sv?(\d+)\.\d+\.\d+`)
+	versionPattern = regexp.MustCompile(`\s(v?\d+\.\d+\.\d+)`)
 	configFlag     = regexp.MustCompile(`\s(?:--config|-c)[ =](/[^\s;$]+)(?:\s|$)`)
 )
 
@@ -48,7 +48,11 @@ func (d Daemon) isLegacy(ctx context.Context) (bool, error) {
 	if match == nil {
 		return false, failure.New(v1alpha1.ReasonRuntimeUnsupported, "containerd --version printed no version: %s", hostfs.Tail(output))
 	}
-	return string(match[1]) == "1", nil
+	return isLegacyVersion(string(match[1])), nil
+}
+
+func isLegacyVersion(version string) bool {
+	return strings.HasPrefix(strings.TrimPrefix(version, "v"), "1.")
 }
 
 // CheckRuntime recognizes the hosts on which containerd's silence has a better
