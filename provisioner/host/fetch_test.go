@@ -2,7 +2,6 @@ package host_test
 
 import (
 	"fmt"
-	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -17,14 +16,7 @@ import (
 
 func TestAProfilesPullSecretOpensItsRegistryOnceItIsRight(t *testing.T) {
 	f := newFixture(t)
-	f.registry.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
-		if _, password, _ := r.BasicAuth(); password != "right" {
-			w.Header().Set("WWW-Authenticate", `Basic realm="test"`)
-			w.WriteHeader(http.StatusUnauthorized)
-			return
-		}
-		next.ServeHTTP(w, r)
-	})
+	f.registry.Intercept(fakehost.RequirePassword("right"))
 	project := func(password string) {
 		config := fmt.Appendf(nil, `{"auths": {%q: {"username": "u", "password": %q}}}`, f.registry.Host, password)
 		require.NoError(t, os.WriteFile(filepath.Join(f.Secrets, "hub.json"), config, 0o600))

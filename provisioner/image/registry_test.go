@@ -84,12 +84,7 @@ func TestPullSecretsAreReadAtEachPullAndTriedInTurn(t *testing.T) {
 	registry.Intercept(func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 		_, password, _ := r.BasicAuth()
 		assert.NotEqual(t, "elsewhere", password, "a credential went where it does not apply")
-		if password != "right" {
-			w.Header().Set("WWW-Authenticate", `Basic realm="test"`)
-			w.WriteHeader(http.StatusUnauthorized)
-			return
-		}
-		next.ServeHTTP(w, r)
+		fakehost.RequirePassword("right")(w, r, next)
 	})
 	dir := t.TempDir()
 	source := image.Source{SecretFiles: []string{filepath.Join(dir, "old.json"), filepath.Join(dir, "hub.json")}}

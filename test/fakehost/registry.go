@@ -28,6 +28,18 @@ const LauncherPath = "/usr/bin/jaz"
 // Interceptor answers a request, or passes it on to the registry.
 type Interceptor func(w http.ResponseWriter, r *http.Request, next http.Handler)
 
+// RequirePassword passes on the requests that bring a password, and challenges the rest.
+func RequirePassword(password string) Interceptor {
+	return func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+		if _, given, _ := r.BasicAuth(); given != password {
+			w.Header().Set("WWW-Authenticate", `Basic realm="test"`)
+			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		next.ServeHTTP(w, r)
+	}
+}
+
 // Registry is an image registry on loopback.
 type Registry struct {
 	// Host is its address.
