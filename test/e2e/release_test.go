@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"bytes"
 	"os"
 	"regexp"
 	"strings"
@@ -11,13 +10,13 @@ import (
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	certutil "k8s.io/client-go/util/cert"
 
 	"github.com/brewlet-apiserver/brewlet-apiserver/hack/cluster"
 	"github.com/brewlet-apiserver/brewlet-apiserver/hack/cluster/machines"
 	"github.com/brewlet-apiserver/brewlet-apiserver/pkg/apis/node/v1alpha1"
 	"github.com/brewlet-apiserver/brewlet-apiserver/pkg/installation"
 	"github.com/brewlet-apiserver/brewlet-apiserver/test/e2e/scenario"
+	"github.com/brewlet-apiserver/brewlet-apiserver/test/rig"
 )
 
 // release is a cluster of its own, with an HTTP service on each containerd.
@@ -115,15 +114,12 @@ const ownCertificate = "own-certificate"
 
 // issueCertificate stores a serving certificate as a user or cert-manager would, and returns its CA.
 func (r *release) issueCertificate(t *testing.T) []byte {
-	chain, key, err := certutil.GenerateSelfSignedCertKey(installation.Server+"."+installation.Namespace+".svc", nil, nil)
-	require.NoError(t, err)
-	ca := chain[bytes.LastIndex(chain, []byte("-----BEGIN")):]
-	_, err = r.pool.Client.CoreV1().Secrets(installation.Namespace).Create(t.Context(), &corev1.Secret{
-		ObjectMeta: metav1.ObjectMeta{Name: ownCertificate}, Type: corev1.SecretTypeTLS,
-		Data: map[string][]byte{"tls.crt": chain, "tls.key": key, "ca.crt": ca},
+	files := rig.UsersCertificate(t)
+	_, err := r.pool.Client.CoreV1().Secrets(installation.Namespace).Create(t.Context(), &corev1.Secret{
+		ObjectMeta: metav1.ObjectMeta{Name: ownCertificate}, Type: corev1.SecretTypeTLS, Data: files,
 	}, metav1.CreateOptions{})
 	require.NoError(t, err)
-	return ca
+	return files["ca.crt"]
 }
 
 func (r *release) upgrade(t *testing.T) {

@@ -1,7 +1,6 @@
 package install_test
 
 import (
-	"bytes"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -109,13 +108,11 @@ func TestCABundlesThatWereWipedComeBack(t *testing.T) {
 func TestAUsersCertificateIsServedAndItsCAFollowed(t *testing.T) {
 	dir := t.TempDir()
 	renew := func() *x509.Certificate {
-		chain, key, err := certutil.GenerateSelfSignedCertKey(serverName, nil, nil)
-		require.NoError(t, err)
-		ca := chain[bytes.LastIndex(chain, []byte("-----BEGIN")):]
-		for name, data := range map[string][]byte{"tls.crt": chain, "tls.key": key, "ca.crt": ca} {
+		files := rig.UsersCertificate(t)
+		for name, data := range files {
 			require.NoError(t, os.WriteFile(filepath.Join(dir, name), data, 0o600))
 		}
-		certs, err := certutil.ParseCertsPEM(chain)
+		certs, err := certutil.ParseCertsPEM(files["tls.crt"])
 		require.NoError(t, err)
 		return certs[0]
 	}
