@@ -67,7 +67,7 @@ func Add(mgr manager.Manager, c Config) error {
 		expiry.Add(mgr, cache, c.API.UpcomingNodes(), c.UpcomingNodeTTL, provider.Holds),
 		lifecycle.Add(mgr, cache, lifecycle.Clients{Core: core, API: c.API, Namespace: namespace}),
 		rollout.Add(mgr, c.Index, c.API.NodeAssignments()),
-		pacing.Add(mgr, c.Index, pacing.Reconciler{Assignments: c.API.NodeAssignments(), CleanupDelay: c.NodePoolCleanupDelay}),
+		pacing.Add(mgr, c.Index, c.API.NodeAssignments(), c.NodePoolCleanupDelay),
 		hostevents.Add(mgr, cache, recorder),
 		scaleinhold.Add(mgr, cache, core.Nodes()),
 		daemonset.Add(mgr, c.Index, profiles, c.Provisioners),

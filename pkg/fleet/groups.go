@@ -33,7 +33,7 @@ type Groups struct {
 func (p Pool) Grouped(classify Classifier) *Groups {
 	g := newGroups(p.Profile, classify)
 	for _, member := range p.Members {
-		g.add(&member)
+		g.put(member.uid(), &member)
 	}
 	return g
 }
@@ -54,25 +54,33 @@ func (g *Groups) Names() []Group { return slices.Sorted(maps.Keys(g.groups)) }
 // Member returns the member with a Node UID, or nil.
 func (g *Groups) Member(uid types.UID) *Member { return g.members[uid] }
 
-func (g *Groups) add(member *Member) {
-	g.members[member.uid()] = member
-	for _, group := range g.classify(g.Profile, *member) {
-		g.groups[group] = g.groups[group].with(member)
+// put files a member in place of the one with its Node UID. A nil member leaves the pool.
+func (g *Groups) put(uid types.UID, member *Member) {
+	previous := g.members[uid]
+	was, is := g.groupsOf(previous), g.groupsOf(member)
+	for _, group := range was {
+		if !slices.Contains(is, group) {
+			g.groups[group] = g.groups[group].replace(previous, nil)
+			if g.Len(group) == 0 {
+				delete(g.groups, group)
+			}
+		}
+	}
+	for _, group := range is {
+		g.groups[group] = g.groups[group].replace(previous, member)
+	}
+	if member == nil {
+		delete(g.members, uid)
+	} else {
+		g.members[uid] = member
 	}
 }
 
-func (g *Groups) remove(uid types.UID) {
-	member := g.members[uid]
+func (g *Groups) groupsOf(member *Member) []Group {
 	if member == nil {
-		return
+		return nil
 	}
-	delete(g.members, uid)
-	for _, group := range g.classify(g.Profile, *member) {
-		g.groups[group] = g.groups[group].without(member)
-		if g.Len(group) == 0 {
-			delete(g.groups, group)
-		}
-	}
+	return g.classify(g.Profile, *member)
 }
 
 // Follower keeps the Groups of each pool current for one controller.
@@ -112,10 +120,7 @@ func (f *Follower) Pool(name string) (*Groups, bool) {
 	}
 	g.Profile = profile
 	for _, change := range changes {
-		g.remove(change.uid)
-		if change.member != nil {
-			g.add(change.member)
-		}
+		g.put(change.uid, change.member)
 	}
 	return g, true
 }
@@ -142,11 +147,7 @@ func (f *Follower) takeChanges(name string, known *Groups) (profile *v1alpha1.No
 		}
 	} else {
 		for uid := range f.changed[name] {
-			change := memberChange{uid: uid}
-			if h := p.members[uid]; h != nil {
-				change.member = &h.Member
-			}
-			changes = append(changes, change)
+			changes = append(changes, memberChange{uid, p.members[uid].member()})
 		}
 	}
 	f.changed[name] = sets.New[types.UID]()
@@ -170,16 +171,23 @@ func (x *Index) noteChange(pool string, uid types.UID) {
 // ordered has members by node name, and then the detached ones from the oldest on.
 type ordered []*Member
 
-func (o ordered) with(member *Member) ordered {
-	i, _ := slices.BinarySearchFunc(o, member, compareMembers)
-	return slices.Insert(o, i, member)
-}
-
-func (o ordered) without(member *Member) ordered {
-	if i, found := slices.BinarySearchFunc(o, member, compareMembers); found {
-		return slices.Delete(o, i, i+1)
+// replace takes previous out, if it is there, and puts next in. Either may be nil. Most changes leave a
+// member where it is, and then no other member moves.
+func (o ordered) replace(previous, next *Member) ordered {
+	if previous != nil {
+		if i, found := slices.BinarySearchFunc(o, previous, compareMembers); found {
+			if next != nil && compareMembers(previous, next) == 0 {
+				o[i] = next
+				return o
+			}
+			o = slices.Delete(o, i, i+1)
+		}
 	}
-	return o
+	if next == nil {
+		return o
+	}
+	i, _ := slices.BinarySearchFunc(o, next, compareMembers)
+	return slices.Insert(o, i, next)
 }
 
 func compareMembers(a, b *Member) int {

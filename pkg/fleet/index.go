@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -53,6 +54,13 @@ type host struct {
 	offer string
 	// pools name the profiles that own, select or overlap on the host.
 	pools []string
+}
+
+func (h *host) member() *Member {
+	if h == nil {
+		return nil
+	}
+	return &h.Member
 }
 
 // NewIndex returns an index that is empty until it is started.
@@ -173,12 +181,7 @@ func (x *Index) syncHost(uid types.UID) {
 
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	if before != nil {
-		x.remove(uid, before)
-	}
-	if after != nil {
-		x.add(uid, after)
-	}
+	x.replace(uid, before, after)
 }
 
 // evaluateHost returns nil for a host that has nothing to do with Brewlet.
@@ -200,20 +203,24 @@ func evaluateHost(facts membership.Facts, rules membership.IdentityRules) *host 
 	return h
 }
 
-func (x *Index) add(uid types.UID, h *host) {
-	x.hosts[uid] = h
-	x.addOffer(h)
-	for _, name := range h.pools {
-		x.poolNamed(name).add(uid, h)
-		x.noteChange(name, uid)
+// replace puts after in the place of before. Either may be nil.
+func (x *Index) replace(uid types.UID, before, after *host) {
+	if before != nil {
+		delete(x.hosts, uid)
+		x.removeOffer(before)
+		for _, name := range before.pools {
+			if after == nil || !slices.Contains(after.pools, name) {
+				x.poolNamed(name).put(uid, nil)
+				x.noteChange(name, uid)
+			}
+		}
 	}
-}
-
-func (x *Index) remove(uid types.UID, h *host) {
-	delete(x.hosts, uid)
-	x.removeOffer(h)
-	for _, name := range h.pools {
-		x.poolNamed(name).remove(uid, h)
-		x.noteChange(name, uid)
+	if after != nil {
+		x.hosts[uid] = after
+		x.addOffer(after)
+		for _, name := range after.pools {
+			x.poolNamed(name).put(uid, after)
+			x.noteChange(name, uid)
+		}
 	}
 }

@@ -41,7 +41,7 @@ func TestAPoolRemembersItsLastPacedCleanup(t *testing.T) {
 	}
 	index := indexOf(t, newProfile("a"), cleaned("paced", v1alpha1.SlotCleanup, 10), cleaned("retired", "", 20))
 	for uid, host := range index.hosts {
-		index.remove(uid, host)
+		index.replace(uid, host, nil)
 	}
 	pool, _ := index.Pool("a")
 	assert.Empty(t, pool.Members)

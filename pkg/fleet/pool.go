@@ -132,9 +132,16 @@ func (x *Index) poolNamed(name string) *pool {
 	return x.pools[name]
 }
 
-func (p *pool) add(uid types.UID, h *host) {
-	if p.members[uid] == nil {
-		p.members[uid], p.ordered = h, p.ordered.with(&h.Member)
+// put sets the member with a Node UID. A nil host leaves the pool.
+func (p *pool) put(uid types.UID, h *host) {
+	previous := p.members[uid]
+	p.ordered = p.ordered.replace(previous.member(), h.member())
+	if previous != nil {
+		delete(p.members, uid)
+		p.count(previous, -1)
+	}
+	if h != nil {
+		p.members[uid] = h
 		p.count(h, 1)
 		p.noteCleanup(h.Assignment)
 	}
@@ -146,14 +153,6 @@ func (p *pool) noteCleanup(a *v1alpha1.NodeAssignment) {
 	}
 	if a.Status.Phase == v1alpha1.AssignmentTeardown && a.Status.LastTransitionTime.After(p.lastPacedCleanup) {
 		p.lastPacedCleanup = a.Status.LastTransitionTime.Time
-	}
-}
-
-func (p *pool) remove(uid types.UID, h *host) {
-	if p.members[uid] != nil {
-		delete(p.members, uid)
-		p.ordered = p.ordered.without(&h.Member)
-		p.count(h, -1)
 	}
 }
 

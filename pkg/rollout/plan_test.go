@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/brewlet-apiserver/brewlet-apiserver/pkg/apis/node/v1alpha1"
@@ -25,7 +26,7 @@ func profileOf(feature int32) *v1alpha1.NodeProfile {
 // member builds a node from words such as "old,Ready,down".
 func member(i int, words string) fleet.Member {
 	has := func(word string) bool { return strings.Contains(words, word) }
-	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint(i)}}
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: fmt.Sprint(i), UID: types.UID(fmt.Sprint(i))}}
 	if !has("down") {
 		node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
 	}

@@ -81,6 +81,21 @@ func Pace(pool fleet.Pool, cleanupDelay time.Duration, now time.Time) (p Pacing)
 	return p
 }
 
+// Paced is the group of ClassifyPaced.
+const Paced fleet.Group = "rollout/paced"
+
+// ClassifyPaced is a fleet.Classifier for the members whose slot Pace may change. Pace has nothing to do
+// in a pool that has none.
+func ClassifyPaced(profile *v1alpha1.NodeProfile, member fleet.Member) []fleet.Group {
+	if !member.OwnedBy(profile) {
+		return nil
+	}
+	if _, returned := returnedSlot(member); member.Assignment.AwaitsSlot() || (returned && holdsRestartSlot(member.Assignment)) {
+		return []fleet.Group{Paced}
+	}
+	return nil
+}
+
 // holdsRestartSlot reports whether an assignment counts against maxContainerdRestarts. The state of its
 // kubelet does not matter, because the restart may be what took the kubelet down.
 func holdsRestartSlot(assignment *v1alpha1.NodeAssignment) bool {

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -92,8 +93,19 @@ func TestPace(t *testing.T) {
 		"but not if it is selected again":    {"1", "Delayed,Draining,leaving,wanted", ""},
 		"a delay ends in the queue":          {"1", "Delayed,Draining,leaving Delayed,Draining,leaving", "0=Cleanup 1=Waiting"},
 	} {
-		assert.Equal(t, tc.want, describe(Pace(pacedPool(tc.limit, tc.nodes), cleanupDelay, start.Add(time.Hour))), name)
+		pool := pacedPool(tc.limit, tc.nodes)
+		pacing := Pace(pool, cleanupDelay, start.Add(time.Hour))
+		assert.Equal(t, tc.want, describe(pacing), name)
+		for _, changed := range append(pacing.Grants, pacing.Others...) {
+			member := pool.Members[slices.IndexFunc(pool.Members, func(m fleet.Member) bool { return m.Name() == changed.Spec.NodeName })]
+			assert.Equal(t, []fleet.Group{Paced}, ClassifyPaced(pool.Profile, member), name)
+		}
 	}
+}
+
+func TestAPoolInWhichNobodyWaitsNeedsNoPacing(t *testing.T) {
+	pool := pacedPool("", ",Ready Install,Ready Install,Claimed Install,Provisioning Cleanup,Cleaning,leaving")
+	assert.Zero(t, pool.Grouped(ClassifyPaced).Len(Paced))
 }
 
 func TestACleanupThatHasBeenReleasedStillCountsAsTheFirst(t *testing.T) {

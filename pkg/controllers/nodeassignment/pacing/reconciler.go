@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -20,8 +21,12 @@ import (
 	"github.com/brewlet-apiserver/brewlet-apiserver/pkg/rollout"
 )
 
-// batchDelay is how long a pool's changes are collected, since each pass reads the whole pool.
+// batchDelay is how long a pool's changes are collected, since a pass reads the whole pool while any node waits.
 const batchDelay = 200 * time.Millisecond
+
+// concurrentGrants keeps up with the lifecycle controller. If a slot is given before its Node is claimed,
+// one patch of the Node announces both.
+const concurrentGrants = 16
 
 // Assignments is the part of the loopback client that pacing uses.
 type Assignments interface {
@@ -34,14 +39,21 @@ type Reconciler struct {
 	Assignments Assignments
 	// CleanupDelay is how long a cleanup stays in Draining after an edit of nodePool.
 	CleanupDelay time.Duration
+	// ConcurrentGrants is how many slots may be written at once, where the limit is the whole pool.
+	ConcurrentGrants int
 }
 
 // Add runs the reconciler while the manager leads.
-func Add(mgr manager.Manager, index *fleet.Index, r Reconciler) error {
+func Add(mgr manager.Manager, index *fleet.Index, assignments Assignments, cleanupDelay time.Duration) error {
+	r := Reconciler{Assignments: assignments, CleanupDelay: cleanupDelay, ConcurrentGrants: concurrentGrants}
+	paced := index.Follow(rollout.ClassifyPaced)
 	return loop.Loop[string]{
 		Name: "pacing", Workers: 2,
 		Sources: []source.TypedSource[string]{loop.On(index.OnPoolChange, batchDelay)},
 		Reconcile: func(ctx context.Context, name string) (reconcile.Result, error) {
+			if groups, exists := paced.Pool(name); !exists || groups.Len(rollout.Paced) == 0 {
+				return reconcile.Result{}, nil
+			}
 			pool, exists := index.Pool(name)
 			if !exists {
 				return reconcile.Result{}, nil
@@ -62,14 +74,37 @@ func (r Reconciler) Reconcile(ctx context.Context, pool fleet.Pool, now time.Tim
 		}
 		pacing = rollout.Pace(live, r.CleanupDelay, now)
 	}
-	// The first conflict ends the pass. So of two leaders that work through one queue, only one goes on.
-	for _, assignment := range slices.Concat(pacing.Grants, pacing.Others) {
-		if _, err := r.Assignments.Update(ctx, assignment, metav1.UpdateOptions{}); err != nil {
-			err = fmt.Errorf("setting the restart slot of node %q to %s: %w", assignment.Spec.NodeName, assignment.Spec.RestartSlot, err)
-			return reconcile.Result{}, client.IgnoreNotFound(err)
-		}
+	grant := r.writeInOrder
+	if pacing.Unlimited && r.ConcurrentGrants > 1 {
+		grant = r.writeConcurrently
+	}
+	err := grant(ctx, pacing.Grants)
+	if err == nil {
+		err = r.writeInOrder(ctx, pacing.Others)
+	}
+	if err != nil {
+		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	return loop.At(pacing.Next), nil
+}
+
+// writeInOrder ends at the first conflict. So of two leaders that work through one queue, only one goes on.
+func (r Reconciler) writeInOrder(ctx context.Context, assignments []*v1alpha1.NodeAssignment) error {
+	for _, assignment := range assignments {
+		if _, err := r.Assignments.Update(ctx, assignment, metav1.UpdateOptions{}); err != nil {
+			return fmt.Errorf("setting the restart slot of node %q to %s: %w", assignment.Spec.NodeName, assignment.Spec.RestartSlot, err)
+		}
+	}
+	return nil
+}
+
+// writeConcurrently is for grants whose order does not matter. Each writer has a part of the queue.
+func (r Reconciler) writeConcurrently(ctx context.Context, assignments []*v1alpha1.NodeAssignment) error {
+	var writers errgroup.Group
+	for part := range slices.Chunk(assignments, len(assignments)/r.ConcurrentGrants+1) {
+		writers.Go(func() error { return r.writeInOrder(ctx, part) })
+	}
+	return writers.Wait()
 }
 
 // refresh replaces the cached assignments that may hold a slot with the stored ones. It leaves out those

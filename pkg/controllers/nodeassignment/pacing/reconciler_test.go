@@ -1,7 +1,11 @@
 package pacing
 
 import (
+	"context"
+	"strconv"
+	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -9,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/brewlet-apiserver/brewlet-apiserver/pkg/apis/node/v1alpha1"
 	"github.com/brewlet-apiserver/brewlet-apiserver/pkg/fleet"
@@ -16,17 +21,23 @@ import (
 	"github.com/brewlet-apiserver/brewlet-apiserver/pkg/membership"
 )
 
-func TestASlotThatTheCacheHasNotSeenIsNotGivenAgain(t *testing.T) {
+func newProfile() *v1alpha1.NodeProfile {
 	profile := &v1alpha1.NodeProfile{ObjectMeta: metav1.ObjectMeta{Name: "p", UID: "p"}}
 	v1alpha1.SetDefaults_NodeProfile(profile)
-	member := func(name string, slot v1alpha1.RestartSlot) fleet.Member {
-		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(name)}}
-		node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
-		assignment := membership.NewAssignment(node, profile, v1alpha1.AssignmentClaimed)
-		assignment.Spec.RestartSlot = slot
-		return fleet.Member{Node: node, Assignment: assignment}
-	}
-	a, b := member("a", v1alpha1.SlotWaiting), member("b", v1alpha1.SlotWaiting)
+	return profile
+}
+
+func newMember(profile *v1alpha1.NodeProfile, name string, slot v1alpha1.RestartSlot) fleet.Member {
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(name)}}
+	node.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue}}
+	assignment := membership.NewAssignment(node, profile, v1alpha1.AssignmentClaimed)
+	assignment.Spec.RestartSlot = slot
+	return fleet.Member{Node: node, Assignment: assignment}
+}
+
+func TestASlotThatTheCacheHasNotSeenIsNotGivenAgain(t *testing.T) {
+	profile := newProfile()
+	a, b := newMember(profile, "a", v1alpha1.SlotWaiting), newMember(profile, "b", v1alpha1.SlotWaiting)
 	for name, tc := range map[string]struct {
 		cached        []fleet.Member
 		storedB, want v1alpha1.RestartSlot
@@ -35,11 +46,46 @@ func TestASlotThatTheCacheHasNotSeenIsNotGivenAgain(t *testing.T) {
 		"it lacks a grant":         {[]fleet.Member{a, b}, v1alpha1.SlotInstall, v1alpha1.SlotWaiting},
 		"it lacks the holder, too": {[]fleet.Member{a}, v1alpha1.SlotInstall, v1alpha1.SlotWaiting},
 	} {
-		store := fake.NewSimpleClientset(a.Assignment, member("b", tc.storedB).Assignment).NodeV1alpha1().NodeAssignments()
+		store := fake.NewSimpleClientset(a.Assignment, newMember(profile, "b", tc.storedB).Assignment).NodeV1alpha1().NodeAssignments()
 		_, err := Reconciler{Assignments: store}.Reconcile(t.Context(), fleet.Pool{Profile: profile, Members: tc.cached}, time.Now())
 		require.NoError(t, err, name)
 		stored, err := store.Get(t.Context(), "a", metav1.GetOptions{})
 		require.NoError(t, err, name)
 		assert.Equal(t, tc.want, stored.Spec.RestartSlot, name)
 	}
+}
+
+func TestSlotsAreWrittenAtOnceOnlyWhereTheLimitIsTheWholePool(t *testing.T) {
+	for limit, want := range map[string]struct{ granted, atOnce int }{"100%": {9, 3}, "50%": {5, 1}} {
+		synctest.Test(t, func(t *testing.T) {
+			pool := fleet.Pool{Profile: newProfile()}
+			pool.Profile.Spec.Rollout.MaxContainerdRestarts = new(intstr.FromString(limit))
+			pool.Members = append(pool.Members, newMember(pool.Profile, "first", v1alpha1.SlotInstall))
+			pool.Members[0].Assignment.Status = v1alpha1.NodeAssignmentStatus{
+				Phase: v1alpha1.AssignmentReady, Installed: make([]v1alpha1.InstalledRoot, 1),
+			}
+			for i := range 9 {
+				pool.Members = append(pool.Members, newMember(pool.Profile, strconv.Itoa(i), v1alpha1.SlotWaiting))
+			}
+			store := &slowStore{}
+			began := time.Now()
+			_, err := Reconciler{Assignments: store, ConcurrentGrants: 4}.Reconcile(t.Context(), pool, began)
+			require.NoError(t, err, limit)
+			assert.EqualValues(t, want.granted, store.writes.Load(), limit)
+			assert.EqualValues(t, want.granted/want.atOnce, time.Since(began)/time.Second, limit)
+		})
+	}
+}
+
+// slowStore takes a second for each write, and has no assignment that holds a slot.
+type slowStore struct{ writes atomic.Int32 }
+
+func (*slowStore) List(context.Context, metav1.ListOptions) (*v1alpha1.NodeAssignmentList, error) {
+	return &v1alpha1.NodeAssignmentList{}, nil
+}
+
+func (s *slowStore) Update(_ context.Context, a *v1alpha1.NodeAssignment, _ metav1.UpdateOptions) (*v1alpha1.NodeAssignment, error) {
+	time.Sleep(time.Second)
+	s.writes.Add(1)
+	return a, nil
 }

@@ -42,6 +42,7 @@ func TestEverySecretThatANodeMayPullWithIsNeeded(t *testing.T) {
 	}
 	member := func(owner types.UID, phase v1alpha1.AssignmentPhase, secret string) fleet.Member {
 		assignment := &v1alpha1.NodeAssignment{}
+		assignment.Spec.NodeUID = types.UID(secret)
 		assignment.Spec.ProfileUID, assignment.Spec.Registry, assignment.Status.Phase = owner, naming(secret), phase
 		return fleet.Member{Assignment: assignment}
 	}
