@@ -12,13 +12,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 
 	"github.com/brewlet-apiserver/brewlet-apiserver/pkg/apis/node/v1alpha1"
 	"github.com/brewlet-apiserver/brewlet-apiserver/pkg/capability"
 )
 
-// The nodes of a large fleet renew less often, so that together they send renewalsPerSecond at most.
+// The nodes of a large fleet renew less often, so that together they send renewalsPerSecond at most. Those
+// that are still joining count too: the server is never busier than while they are provisioned.
 const (
 	shortestRenewal   = 10 * time.Second
 	renewalsPerSecond = 50
@@ -39,6 +41,8 @@ type Index struct {
 
 	mu    sync.RWMutex
 	nodes map[types.UID]*node
+	// joining are the nodes that have an assignment, and owe no report yet.
+	joining sets.Set[types.UID]
 	// jvms is ordered by namespace, so a team's list costs the same in a fleet of any size.
 	jvms *btree.BTreeG[entry]
 	// onMissedJDK is nil until OnMissedJDK is called.
@@ -71,7 +75,7 @@ func (e entry) less(other entry) bool {
 // New returns an index that follows the fleet's hosts, and has no report yet.
 func New(fleet Fleet, clock clock.PassiveClock) *Index {
 	const degree = 32
-	x := &Index{fleet: fleet, clock: clock, nodes: map[types.UID]*node{}, jvms: btree.NewG(degree, entry.less)}
+	x := &Index{fleet: fleet, clock: clock, nodes: map[types.UID]*node{}, joining: sets.New[types.UID](), jvms: btree.NewG(degree, entry.less)}
 	fleet.OnHostChange(x.sync)
 	return x
 }
@@ -93,6 +97,11 @@ func (x *Index) sync(uid types.UID) {
 	case x.nodes[uid] != nil && x.nodes[uid].observedAt.IsZero():
 		x.forget(uid)
 	}
+	if x.nodes[uid] == nil && !ended(assignment) {
+		x.joining.Insert(uid)
+	} else {
+		x.joining.Delete(uid)
+	}
 }
 
 // ended reports whether a node has no Java pods for certain: it has been drained, or is gone with its pods.
@@ -106,6 +115,7 @@ func (x *Index) nodeOf(uid types.UID, name, profile string) *node {
 		x.nodes[uid] = &node{uid: uid, name: name}
 	}
 	x.nodes[uid].profile = profile
+	x.joining.Delete(uid)
 	return x.nodes[uid]
 }
 
@@ -145,7 +155,7 @@ func (x *Index) Renew(uid types.UID) *v1alpha1.JVMReport {
 }
 
 func (x *Index) renew(n *node) *v1alpha1.JVMReport {
-	interval := max(shortestRenewal, time.Duration(len(x.nodes)/renewalsPerSecond)*time.Second)
+	interval := max(shortestRenewal, time.Duration((len(x.nodes)+len(x.joining))/renewalsPerSecond)*time.Second)
 	n.observedAt = x.clock.Now()
 	n.expiresAt = n.observedAt.Add(2*interval + shortestRenewal) // One renewal may be lost, and the next be late.
 	return &v1alpha1.JVMReport{ObjectMeta: metav1.ObjectMeta{Name: string(n.uid)}, JVMs: n.jvms, RenewAfterSeconds: int32(interval.Seconds())}

@@ -138,6 +138,22 @@ func TestALargeFleetRenewsLessOften(t *testing.T) {
 	assert.NotContains(t, f.Unreported(), "n")
 }
 
+func TestNodesThatAreJoiningCountTowardsTheFleetAndThoseThatHaveGoneDoNot(t *testing.T) {
+	f := newFixture("n")
+	setAll := func(phase v1alpha1.AssignmentPhase) {
+		for i := range 1000 {
+			uid := types.UID(fmt.Sprint(i))
+			f.assignments[uid] = &v1alpha1.NodeAssignment{Status: v1alpha1.NodeAssignmentStatus{Phase: phase}}
+			f.notify(uid)
+		}
+	}
+	setAll(v1alpha1.AssignmentClaimed)
+	assert.EqualValues(t, 20, f.Put("n", nil).RenewAfterSeconds)
+	assert.Empty(t, f.Unreported())
+	setAll(v1alpha1.AssignmentDetached)
+	assert.EqualValues(t, 10, f.Renew("n").RenewAfterSeconds)
+}
+
 func TestAContainerThatTwoNodesReportIsShownOnceAndNoNodeHidesAnothersBadNews(t *testing.T) {
 	f := newFixture("a", "b", "c")
 	f.Put("a", jvms{jvm("db", "old", ""), jvm("x", "new", "")})
