@@ -26,7 +26,8 @@ const (
 // ProvisionerSelector selects the pods, and the DaemonSets, of every profile's provisioner.
 const ProvisionerSelector = v1alpha1.LabelWorker
 
-// Cache holds trimmed copies of the objects that controllers read. Callers must not modify them.
+// Cache holds trimmed copies of the objects that controllers read. Callers must not modify them. The labels of
+// its Nodes, and so of their views, are those of intern.NodeLabels.
 type Cache struct {
 	rules        membership.IdentityRules
 	nodes        Store[*corev1.Node]

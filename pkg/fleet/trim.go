@@ -21,7 +21,7 @@ func (c *Cache) transform(obj any) (any, error) {
 	case *corev1.Pod:
 		return &provisionerPod{ObjectMeta: obj.ObjectMeta, nodeName: obj.Spec.NodeName}, err
 	case *v1alpha1.NodeAssignment:
-		intern.Assignment(obj)
+		return intern.SharedAssignment(obj), err
 	}
 	return obj, err
 }
@@ -33,20 +33,15 @@ func shareNode(node, previous *corev1.Node) {
 	if previous == nil {
 		previous = &corev1.Node{}
 	}
-	node.Labels = shareEntries(node.Labels, previous.Labels)
-	node.Annotations = shareEntries(node.Annotations, previous.Annotations)
+	node.Labels = reuse(previous.Labels, intern.NodeLabels(node))
+	node.Annotations = reuse(previous.Annotations, node.Annotations)
 }
 
-// shareEntries returns a map that equals current: previous if it does, or else one of interned strings.
-func shareEntries(current, previous map[string]string) map[string]string {
-	if maps.Equal(current, previous) {
+func reuse(previous, current map[string]string) map[string]string {
+	if maps.Equal(previous, current) {
 		return previous
 	}
-	shared := make(map[string]string, len(current))
-	for key, value := range current {
-		shared[intern.String(key)] = intern.String(value)
-	}
-	return shared
+	return current
 }
 
 // trim drops the fields that the server never reads. The largest are managed fields and the images of a Node.
@@ -62,6 +57,8 @@ func trim(obj any) (any, error) {
 			Spec:       v1alpha1.NodeRetirementEvidenceSpec{ProfileName: obj.Spec.ProfileName, HostIdentity: obj.Spec.HostIdentity},
 			Status:     v1alpha1.NodeRetirementEvidenceStatus{Phase: obj.Status.Phase, Ignored: obj.Status.Ignored},
 		}, nil
+	case *v1alpha1.NodeAssignment:
+		return obj, nil // It has no managed fields, and may be the watch cache's: a streamed list is transformed twice.
 	case metav1.Object:
 		obj.SetManagedFields(nil) // an update without managed fields keeps the stored ones
 	}

@@ -1,12 +1,15 @@
 package intern
 
 import (
+	"maps"
 	"strconv"
 	"strings"
 	"testing"
 	"unsafe"
 
 	"github.com/stretchr/testify/assert"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/randfill"
 
 	"github.com/brewlet-apiserver/brewlet-apiserver/pkg/apis/node/v1alpha1"
@@ -53,4 +56,27 @@ func TestAnAssignmentKeepsItsValue(t *testing.T) {
 	Assignment(second)
 	assert.Equal(t, want, &first)
 	assert.Same(t, unsafe.StringData(first.Spec.Registry.CABundle), unsafe.StringData(second.Spec.Registry.CABundle))
+}
+
+func TestOnlyAnEqualAssignmentIsShared(t *testing.T) {
+	offered := &v1alpha1.NodeAssignment{ObjectMeta: metav1.ObjectMeta{Name: t.Name(), ResourceVersion: "7"}}
+	OfferAssignment(offered)
+	assert.Same(t, offered, SharedAssignment(offered.DeepCopy()))
+
+	ofAnotherStore := offered.DeepCopy()
+	ofAnotherStore.Status.Phase = v1alpha1.AssignmentReady
+	assert.Equal(t, ofAnotherStore, SharedAssignment(ofAnotherStore))
+}
+
+func TestNodeLabelsLoseNothing(t *testing.T) {
+	for _, labels := range []map[string]string{
+		{}, {"pool": "n"}, {corev1.LabelHostname: "n", "pool": "n"}, {corev1.LabelHostname: "other"}, {corev1.LabelHostname: ""},
+	} {
+		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "n", Labels: maps.Clone(labels)}}
+		node.Labels = NodeLabels(node)
+		assert.Equal(t, labels, WholeNodeLabels(node.Labels, node.Name))
+		for _, key := range []string{corev1.LabelHostname, "pool"} {
+			assert.Equal(t, labels[key], NodeLabel(node, key))
+		}
+	}
 }

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/brewlet-apiserver/brewlet-apiserver/pkg/apis/node/v1alpha1"
+	"github.com/brewlet-apiserver/brewlet-apiserver/pkg/intern"
 )
 
 // KarpenterPoolKey is the label with which Karpenter names a node's NodePool.
@@ -101,7 +102,7 @@ func eligible(node *corev1.Node, profile *v1alpha1.NodeProfile) bool {
 }
 
 func inPool(node *corev1.Node, pool v1alpha1.NodePoolSelector) bool {
-	return slices.ContainsFunc(PoolKeys(pool), func(key string) bool { return slices.Contains(pool.Names, node.Labels[key]) })
+	return slices.ContainsFunc(PoolKeys(pool), func(key string) bool { return slices.Contains(pool.Names, intern.NodeLabel(node, key)) })
 }
 
 // ScalingIn reports whether an autoscaler has marked a node for removal, and the profile cleans such nodes.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/brewlet-apiserver/brewlet-apiserver/pkg/apis/node/v1alpha1"
 	"github.com/brewlet-apiserver/brewlet-apiserver/pkg/capability/request"
+	"github.com/brewlet-apiserver/brewlet-apiserver/pkg/intern"
 )
 
 // The kinds that the server restarts.
@@ -94,7 +95,8 @@ func (w *Workload) canLandOn(node *corev1.Node) bool {
 	if node.Spec.Unschedulable && w.Kind != KindDaemonSet {
 		return false
 	}
-	fits, _ := nodeaffinity.GetRequiredNodeAffinity(w.Template).Match(node)
+	labelled := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: node.Name, Labels: intern.WholeNodeLabels(node.Labels, node.Name)}}
+	fits, _ := nodeaffinity.GetRequiredNodeAffinity(w.Template).Match(labelled)
 	repels := func(taint *corev1.Taint) bool { return taint.Effect != corev1.TaintEffectPreferNoSchedule }
 	_, repelled := corev1helpers.FindMatchingUntoleratedTaint(klog.Background(), node.Spec.Taints, w.Template.Spec.Tolerations, repels, true)
 	return fits && (!repelled || w.Kind == KindDaemonSet) // A DaemonSet's pods get tolerations that its template lacks.

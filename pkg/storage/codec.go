@@ -4,9 +4,12 @@ import (
 	"io"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"k8s.io/apiserver/pkg/storage"
 
 	"github.com/brewlet-apiserver/brewlet-apiserver/pkg/apis/node/v1alpha1"
 	"github.com/brewlet-apiserver/brewlet-apiserver/pkg/intern"
@@ -60,4 +63,15 @@ func (c internedCodec) Decode(data []byte, defaults *schema.GroupVersionKind, in
 		intern.Assignment(assignment)
 	}
 	return obj, decodedKind, err
+}
+
+// offeringAssignments lets the server's informer hold the watch cache's assignments, in place of a second copy.
+// The watch cache calls its AttrFunc with each object that it keeps, and has no other hook.
+func offeringAssignments(attributes storage.AttrFunc) storage.AttrFunc {
+	return func(obj runtime.Object) (labels.Set, fields.Set, error) {
+		if assignment, ok := obj.(*v1alpha1.NodeAssignment); ok {
+			intern.OfferAssignment(assignment)
+		}
+		return attributes(obj)
+	}
 }

@@ -52,7 +52,7 @@ func (g guardedGetter) GetRESTOptions(resource schema.GroupResource, example run
 	options.Decorator = func(config *storagebackend.ConfigForResource, prefix string, key func(runtime.Object) (string, error),
 		newObject, newList func() runtime.Object, attributes storage.AttrFunc, triggers storage.IndexerFuncs, indexers *cache.Indexers,
 	) (storage.Interface, factory.DestroyFunc, error) {
-		inner, destroy, err := decorate(config, prefix, key, newObject, newList, attributes, triggers, indexers)
+		inner, destroy, err := decorate(config, prefix, key, newObject, newList, offeringAssignments(attributes), triggers, indexers)
 		return &guardedStorage{Interface: inner, store: g.store, damage: damage}, destroy, err
 	}
 	return options, nil

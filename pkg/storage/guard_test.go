@@ -19,12 +19,14 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apiserver/pkg/registry/generic"
+	"k8s.io/apiserver/pkg/registry/generic/registry"
 	"k8s.io/apiserver/pkg/storage"
 	"k8s.io/apiserver/pkg/storage/storagebackend"
 	"sigs.k8s.io/randfill"
 
 	"github.com/brewlet-apiserver/brewlet-apiserver/pkg/apis/node/install"
 	"github.com/brewlet-apiserver/brewlet-apiserver/pkg/apis/node/v1alpha1"
+	"github.com/brewlet-apiserver/brewlet-apiserver/pkg/intern"
 	"github.com/brewlet-apiserver/brewlet-apiserver/pkg/storewarning"
 )
 
@@ -35,9 +37,13 @@ var (
 
 // guarded returns a resource's storage, with no validation before it, and the prefix of its keys.
 func guarded(t *testing.T, s *Store, resource string) (storage.Interface, string) {
+	return guardedWith(t, s, resource, generic.UndecoratedStorage)
+}
+
+func guardedWith(t *testing.T, s *Store, resource string, decorator generic.StorageDecorator) (storage.Interface, string) {
 	config := storagebackend.NewDefaultConfig(s.Prefix, codecs.LegacyCodec(v1alpha1.SchemeGroupVersion))
 	config.Transport = s.Transport
-	plain := generic.RESTOptions{StorageConfig: config.ForResource(v1alpha1.Resource(resource)), Decorator: generic.UndecoratedStorage}
+	plain := generic.RESTOptions{StorageConfig: config.ForResource(v1alpha1.Resource(resource)), Decorator: decorator}
 	options, err := s.Guard(plain).GetRESTOptions(v1alpha1.Resource(resource), nil)
 	require.NoError(t, err)
 	newObject := func() runtime.Object { return kinds[resource].newObject() }
@@ -47,7 +53,8 @@ func guarded(t *testing.T, s *Store, resource string) (storage.Interface, string
 		return list
 	}
 	prefix := "/" + objectsPrefix + resource
-	inner, destroy, err := options.Decorator(options.StorageConfig, prefix, nil, newObject, newList, nil, nil, nil)
+	key := func(obj runtime.Object) (string, error) { return storage.NoNamespaceKeyFunc(prefix+"/", obj) }
+	inner, destroy, err := options.Decorator(options.StorageConfig, prefix, key, newObject, newList, storage.DefaultClusterScopedAttr, nil, nil)
 	require.NoError(t, err)
 	t.Cleanup(destroy)
 	return inner, prefix + "/"
@@ -148,6 +155,18 @@ func TestOnlyValuesThatDecideNothingAreLeftOutOfADamagedObject(t *testing.T) {
 			assert.Less(t, len(again), 1000)
 		}
 	}
+}
+
+func TestTheWatchCacheOffersItsAssignmentsForSharing(t *testing.T) {
+	t.Parallel()
+	assignments, prefix := guardedWith(t, serving(t, embeddedOptions(t)), "nodeassignments", registry.StorageWithCacher())
+	stored := &v1alpha1.NodeAssignment{}
+	require.NoError(t, assignments.Create(t.Context(), prefix+"a", &v1alpha1.NodeAssignment{ObjectMeta: metav1.ObjectMeta{Name: "a"}}, stored, 0))
+	stored.TypeMeta = metav1.TypeMeta{} // as a typed client returns it
+	assert.Eventually(t, func() bool {
+		first, second := intern.SharedAssignment(stored), intern.SharedAssignment(stored)
+		return first == second
+	}, time.Minute, 10*time.Millisecond)
 }
 
 func TestAFullStoreRefusesWritesWithTheRemedyAndSaysSoUntilItHasRoom(t *testing.T) {

@@ -15,6 +15,7 @@ import (
 	"k8s.io/utils/clock"
 
 	"github.com/brewlet-apiserver/brewlet-apiserver/pkg/apis/node/v1alpha1"
+	"github.com/brewlet-apiserver/brewlet-apiserver/pkg/intern"
 )
 
 // historyLength is how far behind a watcher or a paged list may fall before it must start again.
@@ -155,6 +156,13 @@ func (f *Feed) covers(version uint64) error {
 		return storage.NewTooLargeResourceVersionError(version, f.version, 1)
 	}
 	return nil
+}
+
+// Served returns a shallow copy of a view from Get or Snapshot, as a client is to see it.
+func Served(view *v1alpha1.CapabilityView) *v1alpha1.CapabilityView {
+	served := *view
+	served.Spec.Labels = intern.WholeNodeLabels(view.Spec.Labels, view.Spec.Source.Name)
+	return &served
 }
 
 // at returns a shallow copy of a view with another version.

@@ -58,7 +58,7 @@ func (w *watcher) run(ctx context.Context) {
 	seen := w.options.After
 	for _, view := range w.options.Initial {
 		if w.options.Matches(view) {
-			send(watch.Event{Type: watch.Added, Object: new(*view)})
+			send(watch.Event{Type: watch.Added, Object: Served(view)})
 		}
 	}
 	w.options.Initial = nil
@@ -112,11 +112,11 @@ func (w *watcher) eventFor(c change, version uint64) (watch.Event, bool) {
 	is := c.after != nil && w.options.Matches(c.after)
 	switch {
 	case was && is:
-		return watch.Event{Type: watch.Modified, Object: at(c.after, version)}, true
+		return watch.Event{Type: watch.Modified, Object: at(Served(c.after), version)}, true
 	case is:
-		return watch.Event{Type: watch.Added, Object: at(c.after, version)}, true
+		return watch.Event{Type: watch.Added, Object: at(Served(c.after), version)}, true
 	case was:
-		return watch.Event{Type: watch.Deleted, Object: at(c.before, version)}, true
+		return watch.Event{Type: watch.Deleted, Object: at(Served(c.before), version)}, true
 	}
 	return watch.Event{}, false
 }

@@ -25,7 +25,7 @@ type local struct{ feed *feed.Feed }
 
 func (l local) get(_ context.Context, name string) (*v1alpha1.CapabilityView, error) {
 	if found := l.feed.Get(name); found != nil {
-		return found.DeepCopy(), nil
+		return feed.Served(found).DeepCopy(), nil
 	}
 	return nil, apierrors.NewNotFound(v1alpha1.Resource("capabilityviews"), name)
 }
@@ -65,7 +65,7 @@ func (l local) list(_ context.Context, options *internalversion.ListOptions) (*v
 			list.Continue, err = storage.EncodeContinue(keyPrefix+v.Name, keyPrefix, int64(at))
 			break
 		}
-		list.Items = append(list.Items, *v)
+		list.Items = append(list.Items, *feed.Served(v))
 	}
 	return list, err
 }
