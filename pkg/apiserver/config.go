@@ -23,6 +23,7 @@ import (
 	"github.com/brewlet-apiserver/brewlet-apiserver/pkg/apis/node/v1alpha1"
 	"github.com/brewlet-apiserver/brewlet-apiserver/pkg/generated/openapi"
 	"github.com/brewlet-apiserver/brewlet-apiserver/pkg/registry/requestbody"
+	"github.com/brewlet-apiserver/brewlet-apiserver/pkg/registry/requester"
 	"github.com/brewlet-apiserver/brewlet-apiserver/pkg/storage"
 )
 
@@ -84,7 +85,7 @@ func (o *Options) genericConfig(ctx context.Context, store *storage.Store, host 
 		return nil, err
 	}
 	config.RESTOptionsGetter = store.Guard(config.RESTOptionsGetter)
-	return config, nil
+	return config, requester.AuthorizeProvisionersOnce(&config.Config, o.provisionerAccount())
 }
 
 // textOnly leaves protobuf out of negotiation. The types have no such encoding, and clients that

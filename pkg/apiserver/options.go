@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/validation"
 	genericoptions "k8s.io/apiserver/pkg/server/options"
 	cliflag "k8s.io/component-base/cli/flag"
@@ -138,6 +139,10 @@ func (o *Options) Complete(parsed *pflag.FlagSet) (err error) {
 		return fmt.Errorf("--recycled-host-identifiers: %w", err)
 	}
 	return nil
+}
+
+func (o *Options) provisionerAccount() types.NamespacedName {
+	return types.NamespacedName{Namespace: o.Provisioners.Namespace, Name: o.Provisioners.ServiceAccount}
 }
 
 // Validate reports every flag that is wrong.

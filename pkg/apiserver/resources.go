@@ -2,7 +2,6 @@ package apiserver
 
 import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apiserver/pkg/registry/rest"
 	genericapiserver "k8s.io/apiserver/pkg/server"
 
@@ -29,7 +28,7 @@ func (s *server) apiGroup(config *genericapiserver.Config) (*genericapiserver.AP
 	if err != nil {
 		return nil, err
 	}
-	provisioner := types.NamespacedName{Namespace: s.options.Provisioners.Namespace, Name: s.options.Provisioners.ServiceAccount}
+	provisioner := s.options.provisionerAccount()
 	assignments, assignmentStatus, err := nodeassignment.NewREST(scheme, getter, profiles, lock, provisioner)
 	if err != nil {
 		return nil, err
