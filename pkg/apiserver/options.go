@@ -103,7 +103,7 @@ func (o *Options) Flags() cliflag.NamedFlagSets {
 	o.Backups.AddFlags(fs)
 	fs.StringVar(&o.RestoreFrom, "restore-from", "", "Snapshot to restore before serving, if the store is empty.")
 	fs.DurationVar(&o.Generic.Etcd.StorageConfig.CompactionInterval, "etcd-compaction-interval", o.Generic.Etcd.StorageConfig.CompactionInterval,
-		"How often etcd's history is compacted. 0 disables compaction by this server.")
+		"How often etcd's history is compacted. 0 disables compaction by this server. Unless it is set, the embedded etcd is also compacted after many writes.")
 
 	fs = sets.FlagSet("serving")
 	o.Generic.SecureServing.AddFlags(fs)
@@ -122,6 +122,9 @@ func (o *Options) Flags() cliflag.NamedFlagSets {
 func (o *Options) Complete(parsed *pflag.FlagSet) (err error) {
 	if !parsed.Changed("leader-elect") {
 		o.LeaderElect = !o.Storage.Embedded()
+	}
+	if o.Storage.Embedded() && !parsed.Changed("etcd-compaction-interval") {
+		o.Storage.CompactHistory, o.Generic.Etcd.StorageConfig.CompactionInterval = true, 0
 	}
 	kubeconfig := o.Generic.CoreAPI.CoreAPIKubeconfigPath
 	if o.Generic.Authentication.RemoteKubeConfigFile == "" {

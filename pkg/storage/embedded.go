@@ -22,6 +22,8 @@ type embedded struct {
 	quota int64
 	// compactedTo is the bytes in use after the last early compaction.
 	compactedTo int64
+	// history is nil unless Options.CompactHistory is set.
+	history *history
 }
 
 func startEmbedded(ctx context.Context, dir dataDir, quota int64) (*embedded, error) {

@@ -63,7 +63,10 @@ func (s *Store) nearQuota(size int64) bool {
 
 // reclaimSpace compacts and defragments if needed, and returns the store's size.
 func (s *Store) reclaimSpace(ctx context.Context) (int64, error) {
-	err := s.compactEarly(ctx)
+	err := s.compactHistory(ctx)
+	if err == nil {
+		err = s.compactEarly(ctx)
+	}
 	db := s.embedded.etcd.Server.Backend()
 	size := db.Size()
 	if s.nearQuota(size) {
@@ -83,7 +86,7 @@ func (s *Store) significant(bytes int64) bool {
 	return float64(bytes) >= reclaimAt*float64(s.embedded.quota)
 }
 
-// compactEarly drops all history near the quota, without waiting for the API server's compaction.
+// compactEarly drops all history near the quota, without waiting for it to expire.
 // That makes a running backup fail, so it only compacts a store that has grown or is full.
 func (s *Store) compactEarly(ctx context.Context) error {
 	e := s.embedded

@@ -24,6 +24,8 @@ type Options struct {
 	// External has no servers for the embedded store.
 	External storagebackend.TransportConfig
 	Prefix   string
+	// CompactHistory makes Maintain compact the embedded etcd, in place of the API server's compactor.
+	CompactHistory bool
 }
 
 // NewOptions returns the defaults.

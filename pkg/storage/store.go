@@ -70,6 +70,9 @@ func Open(ctx context.Context, options *Options) (_ *Store, err error) {
 		if s.embedded, err = startEmbedded(ctx, dir, options.Quota.Value()); err != nil {
 			return nil, fmt.Errorf("starting the embedded etcd in %s: %w", options.DataDir, err)
 		}
+		if options.CompactHistory {
+			s.embedded.history = &history{}
+		}
 	}
 	if err := s.connect(ctx); err != nil {
 		return nil, err

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/client/v3/concurrency"
 
@@ -56,6 +57,9 @@ func (s *Store) Export(ctx context.Context) iter.Seq2[Object, error] {
 			if !page.More {
 				return
 			}
+		}
+		if errors.Is(err, rpctypes.ErrCompacted) {
+			err = fmt.Errorf("the store changed faster than it was read; try again, to a file if the output is slow: %w", err)
 		}
 		yield(Object{}, err)
 	}
