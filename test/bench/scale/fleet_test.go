@@ -3,6 +3,7 @@ package scale_test
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"os"
@@ -32,6 +33,11 @@ import (
 const (
 	pool     = "bench"
 	patience = 30 * time.Minute
+)
+
+var (
+	restarts    = flag.String("restarts", "100%", "The profile's maxContainerdRestarts. With 100%, the server's speed is measured and not the limit's.")
+	uniqueLabel = flag.Bool("unique-label", false, "Give one more of each Node's labels a value of its own, so that no two Nodes share their labels.")
 )
 
 // auditPolicy logs every write that the server or a provisioner sends to kube-apiserver, except for the Lease
@@ -93,6 +99,9 @@ func startFleetWith(b *testing.B, options cluster.Options, controllers ...string
 // bulkyNode is about as large as a cloud's Node: 25 labels and 30 cached images.
 func bulkyNode(name string) *corev1.Node {
 	labels := map[string]string{rig.PoolKey: pool, corev1.LabelHostname: name, corev1.LabelOSStable: "linux", corev1.LabelArchStable: "amd64"}
+	if *uniqueLabel {
+		labels["cloud.example.com/instance-id"] = "id-" + name
+	}
 	for i := len(labels); i < 25; i++ {
 		labels[fmt.Sprintf("cloud.example.com/instance-attribute-%d", i)] = fmt.Sprintf("general-purpose-%d", i)
 	}
@@ -143,9 +152,9 @@ func (f *fleet) provision(nodes int) time.Duration {
 		_, err := f.kube.CoreV1().Nodes().Create(ctx, bulkyNode(nodeName(i)), metav1.CreateOptions{})
 		return err
 	})
-	// These nodes are in service. Each still takes a slot, but the server's speed is measured and not the limit's.
+	// These nodes are in service, so each takes a slot.
 	profile := f.Profile(pool)
-	profile.Spec.Rollout.MaxContainerdRestarts = new(intstr.FromString("100%"))
+	profile.Spec.Rollout.MaxContainerdRestarts = new(intstr.Parse(*restarts))
 	return timed(func() {
 		f.Create(f.b, profile)
 		f.awaitProfile(func(c *assert.CollectT, status v1alpha1.NodeProfileStatus) {
