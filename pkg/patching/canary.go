@@ -74,7 +74,7 @@ func (p *pass) fail(canary v1alpha1.CanaryStatus, format string, args ...any) v1
 
 // tryCanaries aborts, promotes or waits. The canaries are watched until the promotion, even while paused.
 func (p *pass) tryCanaries() {
-	var busy, passed []string
+	var busy, passed, ending []string
 	earlierEdits := len(p.plan.Edits)
 	for i := range p.Canaries {
 		canary := p.progress(p.Canaries[i])
@@ -86,6 +86,9 @@ func (p *pass) tryCanaries() {
 			return
 		case p.hasSoaked(canary):
 			passed = append(passed, p.seenOn(canary)...)
+			if p.awaitsOldJVMs(canary) {
+				ending = append(ending, canary.String())
+			}
 		case canary.State != v1alpha1.CanarySkipped:
 			busy = append(busy, canary.String())
 		}
@@ -95,6 +98,9 @@ func (p *pass) tryCanaries() {
 	switch {
 	case p.policy.Paused:
 		p.Message = pausedMessage
+	case proven && !p.PromotionRequested && len(ending) > 0:
+		p.stayIn(v1alpha1.RolloutCanary)
+		p.waitsFor("the old JVMs to end in", ending)
 	case p.PromotionRequested || proven:
 		if !p.waitsForReports() {
 			p.promote()
@@ -130,6 +136,13 @@ func (p *pass) whyManual(untried []string) string {
 
 func (p *pass) hasSoaked(canary v1alpha1.CanaryStatus) bool {
 	return canary.State == v1alpha1.CanarySoaking && p.overdue(canary.Since.Time, p.policy.Canary.Soak) && p.Workloads[canary.WorkloadReference].RolledOut
+}
+
+// awaitsOldJVMs reports whether a canary's former pods may still be ending, or their last report be current.
+// After the promotion their JVMs would be stale, and have the canary restarted for nothing.
+func (p *pass) awaitsOldJVMs(canary v1alpha1.CanaryStatus) bool {
+	old := func(build jvmindex.Build) bool { return !build.IsAmong(p.profile.Spec.JDKs) }
+	return slices.ContainsFunc(p.JVMs.Builds[canary.WorkloadReference], old) && !p.overdue(canary.Since.Time, p.policy.Canary.Deadline)
 }
 
 // seenOn returns the candidates that the nodes have seen a canary run.

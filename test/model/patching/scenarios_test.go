@@ -1,6 +1,7 @@
 package patching_test
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -68,6 +69,24 @@ func TestAGoodBuildPassesEveryPhaseAndWhatCannotBeRestartedIsDeferred(t *testing
 
 	w.setJDK("1")
 	w.expect(v1alpha1.RolloutPromoting, "") // A build that was complete skips the canary.
+}
+
+func TestPromotionWaitsForACanarysOldJVMsButNotPastTheDeadline(t *testing.T) {
+	for name, then := range map[string]func(w *world, reportOldJVM func()){
+		"they end":           func(w *world, _ func()) { w.decide(lag{}) },
+		"the deadline comes": func(w *world, reportOldJVM func()) { w.pass(time.Hour); reportOldJVM() },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := soaking(t)
+			withBoth := slices.IndexFunc(w.past, func(s state) bool { return len(s.pods["canary"]) == 2 })
+			reportOldJVM := func() { w.decide(lag{jvms: len(w.past) - 1 - withBoth}) }
+			w.pass(2 * time.Minute)
+			reportOldJVM()
+			w.expect(v1alpha1.RolloutCanary, "the old JVMs to end in deployment/canary")
+			then(w, reportOldJVM)
+			w.expect(v1alpha1.RolloutPromoting, "")
+		})
+	}
 }
 
 func TestABadBuildIsAbortedAndNoOtherEditShipsIt(t *testing.T) {
