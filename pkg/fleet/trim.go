@@ -33,15 +33,14 @@ func shareNode(node, previous *corev1.Node) {
 	if previous == nil {
 		previous = &corev1.Node{}
 	}
-	node.Labels = reuse(previous.Labels, intern.NodeLabels(node))
-	node.Annotations = reuse(previous.Annotations, node.Annotations)
-}
-
-func reuse(previous, current map[string]string) map[string]string {
-	if maps.Equal(previous, current) {
-		return previous
+	if maps.Equal(node.Labels, intern.WholeNodeLabels(previous.Labels, node.Name)) {
+		node.Labels = previous.Labels
+	} else {
+		node.Labels = intern.NodeLabels(node)
 	}
-	return current
+	if maps.Equal(node.Annotations, previous.Annotations) {
+		node.Annotations = previous.Annotations
+	}
 }
 
 // trim drops the fields that the server never reads. The largest are managed fields and the images of a Node.
