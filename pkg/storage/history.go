@@ -5,11 +5,12 @@ import (
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"k8s.io/apiserver/pkg/storage/storagebackend"
 )
 
 const (
 	// historyAge is kube-apiserver's compaction interval. A revision lasts for one to two of them.
-	historyAge = 5 * time.Minute
+	historyAge = storagebackend.DefaultCompactInterval
 	// minHistory is how many revisions are kept, however fast they were written.
 	minHistory = 2000
 )

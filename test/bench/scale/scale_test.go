@@ -4,7 +4,6 @@ import (
 	"context"
 	"flag"
 	"fmt"
-	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -20,6 +19,7 @@ import (
 	"github.com/brewlet-apiserver/brewlet-apiserver/pkg/apis/node/v1alpha1"
 	"github.com/brewlet-apiserver/brewlet-apiserver/pkg/capability"
 	"github.com/brewlet-apiserver/brewlet-apiserver/test/framework/rig"
+	"github.com/brewlet-apiserver/brewlet-apiserver/test/framework/stats"
 )
 
 const (
@@ -59,8 +59,7 @@ func BenchmarkFiveThousandNodes(b *testing.B) {
 		ratios, peak = append(ratios, float64(forLarge)/float64(forMedium)), max(peak, large.resident())
 		note("One round", "%v against %v; peak resident %.0f MiB", forLarge.Round(time.Millisecond), forMedium.Round(time.Millisecond), large.resident())
 	}
-	slices.Sort(ratios)
-	atMost(b, "Time to Ready, 5,000 nodes against 500", ratios[len(ratios)/2], 10.5, "the median of %.1f", ratios)
+	atMost(b, "Time to Ready, 5,000 nodes against 500", stats.Median(ratios), 10.5, "the median of %.1f", ratios)
 	atMost(b, "Node and assignment writes per provisioned node", large.writes("nodeassignments", "nodes")/manyNodes, 8, "failed requests included")
 
 	large.measureIdle()
