@@ -18,12 +18,12 @@ func TestHistoryExpiresByAgeAndByAmount(t *testing.T) {
 		after               time.Duration
 		wantKept            int64
 	}{
-		"a few writes stay":                  {10, 1, 2*historyAge - maintenanceInterval, 59},
-		"until they are older than the age":  {10, 1, 2 * historyAge, 30},
-		"many writes leave the minimum":      {10, 500, time.Minute, minHistory},
-		"or more, in a large store":          {10_000, 1000, time.Minute, 5000},
-		"and always those of the last pass":  {10, 3000, time.Minute, 3000},
-		"a start keeps all, until some ages": {10, 0, historyAge - maintenanceInterval, minHistory},
+		"a few writes stay":                 {10, 1, 2*historyAge - maintenanceInterval, 59},
+		"until they are older than the age": {10, 1, 2 * historyAge, 30},
+		"many writes leave the minimum":     {10, 500, time.Minute, minHistory},
+		"or more, in a large store":         {10_000, 1000, time.Minute, 5000},
+		"and always those of the last pass": {10, 3000, time.Minute, 3000},
+		"an idle start keeps the minimum":   {10, 0, historyAge - maintenanceInterval, minHistory},
 	} {
 		var h history
 		var expired, revision int64

@@ -26,7 +26,7 @@ var provisionerVerbs = map[string][]string{"": {"get"}, "status": {"update"}, "j
 
 // AuthorizeProvisionersOnce takes kube-apiserver's decision on a provisioner's request for its own assignment,
 // where the server would send a SubjectAccessReview to ask again. Each node has its own credential, so those
-// reviews would share no cache entry. Every other request is reviewed, as is one sent straight to the server.
+// reviews would share no cache entry. Any other request, or one sent straight to the server, is authorized as usual.
 func AuthorizeProvisionersOnce(config *genericapiserver.Config, account types.NamespacedName) error {
 	if config.Authentication.RequestHeaderConfig == nil {
 		return nil // No request can be told to come from kube-apiserver.
