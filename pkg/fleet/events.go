@@ -1,8 +1,12 @@
 package fleet
 
 import (
+	"cmp"
+	"slices"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/brewlet-apiserver/brewlet-apiserver/pkg/apis/node/v1alpha1"
@@ -90,16 +94,19 @@ func (c *Cache) OnAssignmentUpdate(notify func(before, after *v1alpha1.NodeAssig
 	c.assignments.handle(cache.TypedResourceEventHandlerFuncs[*v1alpha1.NodeAssignment]{UpdateFunc: notify})
 }
 
-// hosts returns the UID of each Node and of each assignment, once.
+// hosts returns the UID of each Node and of each assignment, once. The Nodes come by name, so that a pool
+// is claimed in the order in which it gets its restart slots.
 func (c *Cache) hosts() []types.UID {
+	nodes := c.nodes.List()
+	slices.SortFunc(nodes, func(a, b *corev1.Node) int { return cmp.Compare(a.Name, b.Name) })
+	withoutNode := sets.New(c.assignments.GetStore().ListKeys()...)
 	var uids []types.UID
-	for _, name := range c.assignments.GetStore().ListKeys() {
-		uids = append(uids, types.UID(name))
+	for _, node := range nodes {
+		uids = append(uids, node.UID)
+		withoutNode.Delete(string(node.UID))
 	}
-	for _, node := range c.nodes.List() {
-		if c.Assignment(node.UID) == nil {
-			uids = append(uids, node.UID)
-		}
+	for name := range withoutNode {
+		uids = append(uids, types.UID(name))
 	}
 	return uids
 }

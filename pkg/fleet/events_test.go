@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"strconv"
 	"sync"
 	"testing"
 
@@ -60,6 +61,25 @@ func TestWhichChangeNotifiesWhichSubscriber(t *testing.T) {
 			expect(test.want...)
 		})
 	}
+}
+
+func TestHostsAreQueuedOnceEachAndInTheOrderOfTheirPool(t *testing.T) {
+	objects := []object{newProfile("a"), newAssignment("gone", "a", v1alpha1.AssignmentReady), newAssignment("7", "a", v1alpha1.AssignmentReady)}
+	for i := range 20 {
+		node := newNode(strconv.Itoa(i), "a")
+		if i != 7 {
+			node.UID = types.UID(strconv.Itoa(100 - i))
+		}
+		objects = append(objects, node)
+	}
+	index := indexOf(t, objects...)
+	pool, _ := index.Pool("a")
+	require.Len(t, pool.Members, 21)
+	var want []types.UID
+	for _, member := range pool.Members {
+		want = append(want, member.uid())
+	}
+	assert.Equal(t, want, index.cache.hosts())
 }
 
 func TestTrimmingKeepsWhatTheServerReads(t *testing.T) {

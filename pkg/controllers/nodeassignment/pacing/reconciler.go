@@ -98,10 +98,15 @@ func (r Reconciler) writeInOrder(ctx context.Context, assignments []*v1alpha1.No
 	return nil
 }
 
-// writeConcurrently is for grants whose order does not matter. Each writer has a part of the queue.
+// writeConcurrently is for grants that keep the limit in any order. It deals the queue out like cards, so
+// the writers all begin at its head, where the claims begin too.
 func (r Reconciler) writeConcurrently(ctx context.Context, assignments []*v1alpha1.NodeAssignment) error {
+	parts := make([][]*v1alpha1.NodeAssignment, r.ConcurrentGrants)
+	for i, assignment := range assignments {
+		parts[i%len(parts)] = append(parts[i%len(parts)], assignment)
+	}
 	var writers errgroup.Group
-	for part := range slices.Chunk(assignments, len(assignments)/r.ConcurrentGrants+1) {
+	for _, part := range parts {
 		writers.Go(func() error { return r.writeInOrder(ctx, part) })
 	}
 	return writers.Wait()

@@ -3,7 +3,7 @@ package pacing
 import (
 	"context"
 	"strconv"
-	"sync/atomic"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -55,8 +55,11 @@ func TestASlotThatTheCacheHasNotSeenIsNotGivenAgain(t *testing.T) {
 	}
 }
 
-func TestSlotsAreWrittenAtOnceOnlyWhereTheLimitIsTheWholePool(t *testing.T) {
-	for limit, want := range map[string]struct{ granted, atOnce int }{"100%": {9, 3}, "50%": {5, 1}} {
+func TestSlotsAreWrittenFromTheHeadOfTheQueueAndAtOnceOnlyWhereTheLimitIsTheWholePool(t *testing.T) {
+	for limit, wantSeconds := range map[string]map[string]int{
+		"100%": {"0": 1, "1": 1, "2": 1, "3": 1, "4": 2, "5": 2, "6": 2, "7": 2, "8": 3},
+		"50%":  {"0": 1, "1": 2, "2": 3, "3": 4, "4": 5},
+	} {
 		synctest.Test(t, func(t *testing.T) {
 			pool := fleet.Pool{Profile: newProfile()}
 			pool.Profile.Spec.Rollout.MaxContainerdRestarts = new(intstr.FromString(limit))
@@ -67,18 +70,21 @@ func TestSlotsAreWrittenAtOnceOnlyWhereTheLimitIsTheWholePool(t *testing.T) {
 			for i := range 9 {
 				pool.Members = append(pool.Members, newMember(pool.Profile, strconv.Itoa(i), v1alpha1.SlotWaiting))
 			}
-			store := &slowStore{}
-			began := time.Now()
-			_, err := Reconciler{Assignments: store, ConcurrentGrants: 4}.Reconcile(t.Context(), pool, began)
+			store := &slowStore{began: time.Now(), seconds: map[string]int{}}
+			_, err := Reconciler{Assignments: store, ConcurrentGrants: 4}.Reconcile(t.Context(), pool, store.began)
 			require.NoError(t, err, limit)
-			assert.EqualValues(t, want.granted, store.writes.Load(), limit)
-			assert.EqualValues(t, want.granted/want.atOnce, time.Since(began)/time.Second, limit)
+			assert.Equal(t, wantSeconds, store.seconds, limit)
 		})
 	}
 }
 
 // slowStore takes a second for each write, and has no assignment that holds a slot.
-type slowStore struct{ writes atomic.Int32 }
+type slowStore struct {
+	began time.Time
+	mu    sync.Mutex
+	// seconds says, by node, when its write ended.
+	seconds map[string]int
+}
 
 func (*slowStore) List(context.Context, metav1.ListOptions) (*v1alpha1.NodeAssignmentList, error) {
 	return &v1alpha1.NodeAssignmentList{}, nil
@@ -86,6 +92,8 @@ func (*slowStore) List(context.Context, metav1.ListOptions) (*v1alpha1.NodeAssig
 
 func (s *slowStore) Update(_ context.Context, a *v1alpha1.NodeAssignment, _ metav1.UpdateOptions) (*v1alpha1.NodeAssignment, error) {
 	time.Sleep(time.Second)
-	s.writes.Add(1)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.seconds[a.Spec.NodeName] = int(time.Since(s.began) / time.Second)
 	return a, nil
 }
