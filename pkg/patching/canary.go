@@ -141,7 +141,8 @@ func (p *pass) hasSoaked(canary v1alpha1.CanaryStatus) bool {
 // awaitsOldJVMs reports whether a canary's former pods may still be ending, or their last report be current.
 // After the promotion their JVMs would be stale, and have the canary restarted for nothing.
 func (p *pass) awaitsOldJVMs(canary v1alpha1.CanaryStatus) bool {
-	old := func(build jvmindex.Build) bool { return !build.IsAmong(p.profile.Spec.JDKs) }
+	stable := p.stableOncePromoted()
+	old := func(build jvmindex.Build) bool { return !build.IsAmong(stable) }
 	return slices.ContainsFunc(p.JVMs.Builds[canary.WorkloadReference], old) && !p.overdue(canary.Since.Time, p.policy.Canary.Deadline)
 }
 

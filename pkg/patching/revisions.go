@@ -169,13 +169,19 @@ func (s state) setOutcome(outcome v1alpha1.Outcome) {
 	}
 }
 
-func (s state) promote() {
+// stableOncePromoted differs from the spec's JDKs where those have an aborted digest.
+func (s state) stableOncePromoted() []v1alpha1.JDK {
 	stable := slices.Clone(s.profile.StableJDKs())
 	for i, jdk := range stable {
 		if candidate, found := jdk.In(s.profile.Candidates()); found {
 			stable[i] = candidate
 		}
 	}
+	return stable
+}
+
+func (s state) promote() {
+	stable := s.stableOncePromoted()
 	s.Stable, s.PromotionRequested, s.Withdrawn = stable, false, without(s.Withdrawn, digestsOf(stable))
 	s.enter(v1alpha1.RolloutPromoting)
 }
