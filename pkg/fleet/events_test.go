@@ -63,7 +63,7 @@ func TestWhichChangeNotifiesWhichSubscriber(t *testing.T) {
 	}
 }
 
-func TestHostsAreQueuedOnceEachAndInTheOrderOfTheirPool(t *testing.T) {
+func TestHostsAreQueuedOnceEachAndNodesInTheOrderOfTheirPool(t *testing.T) {
 	objects := []object{newProfile("a"), newAssignment("gone", "a", v1alpha1.AssignmentReady), newAssignment("7", "a", v1alpha1.AssignmentReady)}
 	for i := range 20 {
 		node := newNode(strconv.Itoa(i), "a")
