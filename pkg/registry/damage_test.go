@@ -181,6 +181,21 @@ func TestAnUnreadableAssignmentIsReportedAndKeepsItsProfileUntilItIsDiscarded(t 
 	assert.NoError(t, finalize())
 }
 
+func TestUnreadableEvidenceIsReportedAndKeepsItsName(t *testing.T) {
+	f := newFixture(t)
+	require.NoError(t, f.index.Start(t.Context()))
+	evidence := f.addEvidenceTarget("lost", f.addProfile("p", "p"))
+	require.NoError(t, create(f.attester, f.evidence, evidence.DeepCopy()))
+	f.damage("noderetirementevidence/lost", "{", "\x00")
+	f = f.restart()
+	require.NoError(t, f.index.Start(t.Context()))
+
+	names, warned := f.list(f.evidence)
+	assert.Empty(t, names)
+	assert.Contains(t, warned, "ObjectUnreadable: noderetirementevidence/lost")
+	assertRefused(t, create(f.attester, f.evidence, evidence), metav1.StatusReasonStoreReadError, "ObjectUnreadable: noderetirementevidence/lost")
+}
+
 func TestNobodyCanHideAnObjectBehindTheLabelOfAnUnreadableOne(t *testing.T) {
 	f := newFixture(t)
 	profile := newProfile("p")

@@ -21,6 +21,7 @@ rules:
     verbs: [get, list, watch]
   - apiGroups: [node.brewlet.sh]
     resources: [nodeassignments]
+    # During an upgrade, provisioners of an earlier release still list and watch.
     verbs: [get, list, watch]
   - apiGroups: [node.brewlet.sh]
     resources: [nodeassignments/status]

@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/brewlet-apiserver/brewlet-apiserver/hack/cluster"
+	"github.com/brewlet-apiserver/brewlet-apiserver/pkg/apis/node/v1alpha1"
 	"github.com/brewlet-apiserver/brewlet-apiserver/pkg/installation"
 	"github.com/brewlet-apiserver/brewlet-apiserver/test/framework/rig"
 )
@@ -27,9 +28,18 @@ rules:
     resources: [{group: authorization.k8s.io, resources: [subjectaccessreviews]}]
 `
 
+const account = "brewlet-provisioner"
+
+func asProvisionerOf(t *testing.T, r *rig.Rig, nodeName string) *rest.Config {
+	pod := r.Provisioners(t, nodeName)[0]
+	config, err := r.ServiceAccountConfig(t.Context(), installation.Namespace, account,
+		&authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID})
+	require.NoError(t, err)
+	return config
+}
+
 func TestAProvisionerIsAuthorizedOnceAndAlwaysByItsRole(t *testing.T) {
 	t.Parallel()
-	const account = "brewlet-provisioner"
 	dir := t.TempDir()
 	policy, trail := filepath.Join(dir, "policy.yaml"), filepath.Join(dir, "audit.log")
 	require.NoError(t, os.WriteFile(policy, []byte(reviewsOnly), 0o600))
@@ -45,22 +55,31 @@ func TestAProvisionerIsAuthorizedOnceAndAlwaysByItsRole(t *testing.T) {
 	uid := string(node.UID)
 	assert.NotContains(t, reviews(t), uid, "provisioning a node needs no review")
 
-	pod := r.Provisioners(t, node.Name)[0]
-	proxied, err := r.ServiceAccountConfig(t.Context(), installation.Namespace, account,
-		&authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID})
-	require.NoError(t, err)
+	proxied := asProvisionerOf(t, r, node.Name)
 	read := func(config *rest.Config) error {
 		_, err := rig.Client(config).NodeAssignments().Get(t.Context(), uid, metav1.GetOptions{})
 		return err
 	}
 	require.NoError(t, read(proxied))
+
+	t.Run("one of an earlier release, which knows no signal, can list and watch its assignment", func(t *testing.T) {
+		assignments, own := rig.Client(proxied).NodeAssignments(), metav1.ListOptions{FieldSelector: "metadata.name=" + uid}
+		listed, err := assignments.List(t.Context(), own)
+		require.NoError(t, err)
+		require.Len(t, listed.Items, 1)
+		own.ResourceVersion = listed.ResourceVersion
+		changes := rig.Record[*v1alpha1.NodeAssignment](t, assignments, own)
+		r.Edit(t, "reviewed", func(p *v1alpha1.NodeProfile) { p.Spec.AppCDS.RegenerationEnabled = true })
+		changes.Until(t, func(a *v1alpha1.NodeAssignment) bool { return a.Spec.Inventory.AppCDS.RegenerationEnabled })
+	})
+
 	r.Run(t, "delete", "clusterrolebinding", account)
 	rig.Eventually(t, func(c *assert.CollectT) { assert.True(c, apierrors.IsForbidden(read(proxied))) })
 
 	// The front proxy's headers count for nothing without its certificate.
 	direct := rest.AnonymousClientConfig(rig.Direct(t, r.Servers[0]))
 	direct.BearerToken = proxied.BearerToken
-	err = rig.Client(direct).RESTClient().Get().Resource("nodeassignments").Name(uid).
+	err := rig.Client(direct).RESTClient().Get().Resource("nodeassignments").Name(uid).
 		SetHeader("X-Remote-User", serviceaccount.MakeUsername(installation.Namespace, account)).
 		SetHeader("X-Remote-Extra-"+url.PathEscape(serviceaccount.NodeUIDKey), uid).Do(t.Context()).Error()
 	rig.Refused(t, err, http.StatusForbidden, account)
