@@ -22,7 +22,7 @@ import (
 // The defaults of GOGC trade CPU for memory: the heap is mostly caches, and the process mostly idle. The
 // subcommands' heaps are too small to gain from the lower one.
 const (
-	serverGCPercent     = 20
+	serverGCPercent     = 15
 	subcommandGCPercent = 50
 )
 
