@@ -175,6 +175,9 @@ func (f *fleet) measureRestart() {
 
 func (f *fleet) measureUnrelatedPods() {
 	const pods = 10000
+	// These are built on the first request, which kube-apiserver sends up to a minute after a restart.
+	f.fromServer("/openapi/v2")
+	f.fromServer("/openapi/v3/apis/" + v1alpha1.SchemeGroupVersion.String())
 	before := f.liveHeap()
 	f.inParallel(pods, func(ctx context.Context, i int) error {
 		_, err := f.kube.CoreV1().Pods(metav1.NamespaceDefault).Create(ctx, &corev1.Pod{
