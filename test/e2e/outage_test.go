@@ -142,7 +142,12 @@ func (o *outage) loseServerPod(t *testing.T, p *scenario.Pool) {
 
 // loseServerNode cuts the power, so Kubernetes goes on listing the node's pods as ready.
 func (o *outage) loseServerNode(t *testing.T, p *scenario.Pool) {
-	assert.Equal(t, cluster.SystemNode, p.Run("get", "pods", inSystem, "--selector=node.brewlet.sh/replica=1", "--output=jsonpath={.items[*].spec.nodeName}"))
+	nodesOf := func(replica string) string {
+		return p.Run("get", "pods", inSystem, "--selector=node.brewlet.sh/replica="+replica, "--output=jsonpath={.items[*].spec.nodeName}")
+	}
+	assert.Equal(t, cluster.SystemNode, nodesOf("1"))
+	// Until its former pod has ended, kube-apiserver may hold a connection to it, and the node would take all three.
+	p.Eventually("the second replica has left the server's node", func(c *assert.CollectT) { assert.Equal(c, o.worker.Name, nodesOf("2")) })
 	require.NoError(t, p.System.PowerOff(t.Context()))
 	pod := p.JavaPod("orphan")
 	assert.Equal(t, "1", p.Complete(pod)["build"])
