@@ -28,16 +28,6 @@ rules:
     resources: [{group: authorization.k8s.io, resources: [subjectaccessreviews]}]
 `
 
-const account = "brewlet-provisioner"
-
-func asProvisionerOf(t *testing.T, r *rig.Rig, nodeName string) *rest.Config {
-	pod := r.Provisioners(t, nodeName)[0]
-	config, err := r.ServiceAccountConfig(t.Context(), installation.Namespace, account,
-		&authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID})
-	require.NoError(t, err)
-	return config
-}
-
 func TestAProvisionerIsAuthorizedOnceAndAlwaysByItsRole(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
@@ -55,7 +45,10 @@ func TestAProvisionerIsAuthorizedOnceAndAlwaysByItsRole(t *testing.T) {
 	uid := string(node.UID)
 	assert.NotContains(t, reviews(t), uid, "provisioning a node needs no review")
 
-	proxied := asProvisionerOf(t, r, node.Name)
+	pod := r.Provisioners(t, node.Name)[0]
+	proxied, err := r.ServiceAccountConfig(t.Context(), installation.Namespace, provisionerAccount,
+		&authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID})
+	require.NoError(t, err)
 	read := func(config *rest.Config) error {
 		_, err := rig.Client(config).NodeAssignments().Get(t.Context(), uid, metav1.GetOptions{})
 		return err
@@ -73,15 +66,15 @@ func TestAProvisionerIsAuthorizedOnceAndAlwaysByItsRole(t *testing.T) {
 		changes.Until(t, func(a *v1alpha1.NodeAssignment) bool { return a.Spec.Inventory.AppCDS.RegenerationEnabled })
 	})
 
-	r.Run(t, "delete", "clusterrolebinding", account)
+	r.Run(t, "delete", "clusterrolebinding", provisionerAccount)
 	rig.Eventually(t, func(c *assert.CollectT) { assert.True(c, apierrors.IsForbidden(read(proxied))) })
 
 	// The front proxy's headers count for nothing without its certificate.
 	direct := rest.AnonymousClientConfig(rig.Direct(t, r.Servers[0]))
 	direct.BearerToken = proxied.BearerToken
-	err := rig.Client(direct).RESTClient().Get().Resource("nodeassignments").Name(uid).
-		SetHeader("X-Remote-User", serviceaccount.MakeUsername(installation.Namespace, account)).
+	err = rig.Client(direct).RESTClient().Get().Resource("nodeassignments").Name(uid).
+		SetHeader("X-Remote-User", serviceaccount.MakeUsername(installation.Namespace, provisionerAccount)).
 		SetHeader("X-Remote-Extra-"+url.PathEscape(serviceaccount.NodeUIDKey), uid).Do(t.Context()).Error()
-	rig.Refused(t, err, http.StatusForbidden, account)
+	rig.Refused(t, err, http.StatusForbidden, provisionerAccount)
 	rig.Eventually(t, func(c *assert.CollectT) { assert.Contains(c, reviews(c), uid) })
 }
