@@ -74,14 +74,16 @@ func TestSlotsAreWrittenFromTheHeadOfTheQueueAndAtOnceOnlyWhereTheLimitIsTheWhol
 			_, err := Reconciler{Assignments: store, ConcurrentGrants: 4}.Reconcile(t.Context(), pool, store.began)
 			require.NoError(t, err, limit)
 			assert.Equal(t, wantSeconds, store.seconds, limit)
+			assert.Equal(t, len(wantSeconds), store.writes, limit)
 		})
 	}
 }
 
 // slowStore takes a second for each write, and has no assignment that holds a slot.
 type slowStore struct {
-	began time.Time
-	mu    sync.Mutex
+	began  time.Time
+	mu     sync.Mutex
+	writes int
 	// seconds says, by node, when its write ended.
 	seconds map[string]int
 }
@@ -94,6 +96,7 @@ func (s *slowStore) Update(_ context.Context, a *v1alpha1.NodeAssignment, _ meta
 	time.Sleep(time.Second)
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.writes++
 	s.seconds[a.Spec.NodeName] = int(time.Since(s.began) / time.Second)
 	return a, nil
 }
